@@ -1,0 +1,1 @@
+"""Topics, topical expertise and the popularity effect in Q&A communities."""

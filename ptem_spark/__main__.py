@@ -1,0 +1,3 @@
+from ptem_spark.cli.main import main
+
+main()

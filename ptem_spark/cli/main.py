@@ -1,0 +1,101 @@
+"""Turns a command line into a call, and its outcome into an exit status."""
+
+import logging
+import os
+import signal
+import sys
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import pydantic
+from cyclopts import CycloptsError, Parameter
+from cyclopts import config as configuration
+
+from ptem_spark.cli.commands import app
+from ptem_spark.errors import InputError, NotConverged
+
+BAD_INPUT, NOT_CONVERGED, FAILED = 2, 3, 1
+
+
+def _read_config(path: Path) -> configuration.Dict:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}") from error
+    # Flags are text, so TOML's numbers, dates and lists of topics are spelled as a flag would be.
+    as_flags = {
+        key.replace("_", "-"): ",".join(map(str, value))
+        if key == "topics" and isinstance(value, list)
+        else value
+        if isinstance(value, bool | list)
+        else str(value)
+        for key, value in values.items()
+    }
+    return configuration.Dict(as_flags, use_commands_as_keys=False, source=str(path))
+
+
+@app.meta.default
+def _with_config(
+    *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+    config: Path | None = None,
+) -> None:
+    """Finds a Q&A community's topics, its experts, and whether votes follow popularity.
+
+    Parameters
+    ----------
+    config
+        A TOML file of settings, named as the flags are. Flags win over it.
+    """
+    app.config = _read_config(config) if config else None
+    app(tokens, print_error=False, exit_on_error=False, result_action="return_value")
+
+
+def _describe(error: Exception) -> str:
+    if not isinstance(invalid := error.__cause__, pydantic.ValidationError):
+        return str(error)
+    return " ".join(
+        "".join(f"--{str(name).replace('_', '-')} {fault['input']}: " for name in fault["loc"][:1])
+        + f"{fault['msg'].removeprefix('Value error, ')}."
+        for fault in invalid.errors()
+    )
+
+
+def _log_to_standard_error() -> None:
+    from ptem_spark.progress import console, log
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            console.print(self.format(record), markup=False, highlight=False, soft_wrap=True)
+
+    handler = Handler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+
+
+def run(arguments: Sequence[str]) -> int:
+    _log_to_standard_error()
+    try:
+        app.meta(arguments, print_error=False, exit_on_error=False, result_action="return_value")
+    except (InputError, CycloptsError) as error:
+        status, message = BAD_INPUT, _describe(error)
+    except NotConverged as error:
+        status, message = NOT_CONVERGED, str(error)
+    except Exception as error:
+        if os.environ.get("PTEM_DEBUG"):
+            raise
+        first_lines = " ".join(str(error).strip().splitlines()[:2])
+        status = FAILED
+        message = f"{type(error).__name__}: {first_lines} (PTEM_DEBUG=1 shows the whole trace)"
+    else:
+        return 0
+    print(f"ptem: {message}", file=sys.stderr)
+    return status
+
+
+def main(*command: str) -> NoReturn:
+    # A scheduler's SIGTERM then tidies up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run([*command, *sys.argv[1:]]))

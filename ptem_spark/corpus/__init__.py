@@ -1,0 +1,1 @@
+"""Posts, prepared into a vocabulary and shards of answers."""

@@ -1,0 +1,32 @@
+"""NLTK's noun lemmas, from the part of WordNet that ships in this package."""
+
+import tempfile
+import warnings
+import zipfile
+from collections.abc import Callable
+from functools import cache
+from importlib import resources
+
+
+@cache
+def load_lemmatizer() -> Callable[[str], str]:
+    """The function that NLTK's `WordNetLemmatizer.lemmatize` is. Loading it takes a second or two."""
+    import nltk
+    from nltk.corpus.reader.wordnet import NOUN, WordNetCorpusReader
+
+    class Nouns(WordNetCorpusReader):  # type: ignore[misc]
+        def map_wn(self, version: str = "wordnet") -> None:
+            """Skip the map to an installed WordNet, which would look for a download."""
+
+    archive = resources.files(__package__) / "data" / "wordnet-nouns.zip"
+    # NLTK refuses hard-linked or group-writable files, which installers make: give it a copy.
+    with tempfile.TemporaryDirectory() as folder, archive.open("rb") as packed:
+        zipfile.ZipFile(packed).extractall(folder)
+        nltk.data.path.append(folder)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The multilingual functions")
+                nouns = Nouns(folder, None)
+        finally:
+            nltk.data.path.remove(folder)
+    return lambda word: min(nouns._morphy(word, NOUN), key=len, default=word)

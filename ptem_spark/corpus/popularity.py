@@ -1,0 +1,82 @@
+"""Popularity (the paper's section 2.3): points from earlier answers, per day since the origin.
+
+Only integers are summed, so the order of rows cannot change a bit of the result.
+"""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ptem_spark.settings import Settings
+from ptem_spark.sources.columns import MICROS_PER_DAY
+
+ACCEPTED, UPVOTE, DOWNVOTE = 1, 2, 3
+# Naming the shard lets every window share the one shuffle that brings a shard together.
+BY_USER = "partition by shard, user_id"
+
+
+def _day(time: str) -> str:
+    return f"({time} - pmod({time}, {MICROS_PER_DAY}))"
+
+
+def vote_events(answers: DataFrame, votes: DataFrame) -> DataFrame:
+    """What each answer gained on each day: `shard`, `user_id`, `time`, `votes` and `accepted`.
+
+    An answer's running score counts as 0 while it is negative, as its final score does.
+    """
+    daily = (
+        votes.repartition("post_id")
+        .groupBy("post_id", F.expr(f"{_day('creation_date')} as time"))
+        .agg(
+            *(
+                # A row given twice counts once, where votes have ids to tell.
+                F.expr(
+                    f"size(collect_set(if(vote_type_id = {kind}, id, null)))"
+                    f" + count_if(vote_type_id = {kind} and id is null) as {name}"
+                )
+                for name, kind in (("up", UPVOTE), ("down", DOWNVOTE), ("accepted", ACCEPTED))
+            )
+        )
+    )
+    score = "sum(up - down) over (partition by post_id order by time)"
+    gains = daily.selectExpr(
+        "post_id as answer_id",
+        "time",
+        f"greatest({score}, 0) - greatest({score} - (up - down), 0) as votes",
+        "accepted",
+    )
+    return gains.join(answers.select("answer_id", "shard", "user_id"), "answer_id").drop(
+        "answer_id"
+    )
+
+
+def with_popularity(
+    answers: DataFrame, events: DataFrame | None, origin: int, settings: Settings
+) -> DataFrame:
+    """Adds `popularity`, `popularity_as_of` and `user_answers`, and gathers each shard."""
+    rows = answers.withColumn("is_answer", F.lit(True))
+    if events is not None:
+        rows = rows.unionByName(events.withColumn("is_answer", F.lit(False)), True)
+    clock = _day("time") if settings.whole_days else "time"
+
+    def points_per_day(source: str, order: str) -> str:
+        earlier = f"({BY_USER} order by {order} range between unbounded preceding and 1 preceding)"
+        votes, accepted = (
+            f"coalesce(sum(if({source}, {name}, 0)) over {earlier}, 0)"
+            for name in ("votes", "accepted")
+        )
+        points = (
+            f"{settings.upvote_points!r}D * {votes} + {settings.accepted_points!r}D * {accepted}"
+        )
+        return f"try_divide({points}, ({clock} - {origin}L) / {MICROS_PER_DAY}D)"
+
+    as_of = "0D" if events is None else points_per_day("not is_answer", _day("time"))
+    return (
+        rows.repartition("shard")
+        .selectExpr(
+            "*",
+            f"{points_per_day('is_answer', clock)} as popularity",
+            f"{as_of} as popularity_as_of",
+            f"count_if(is_answer) over ({BY_USER}) as user_answers",
+        )
+        .where("is_answer")
+    )

@@ -1,0 +1,1 @@
+"""Where shards live and how their results are added. Nothing here knows a model."""

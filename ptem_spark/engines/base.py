@@ -1,0 +1,75 @@
+"""The one interface between models and engines."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ptem_spark.arrays import Array, Arrays
+from ptem_spark.balance import balance
+
+Shared = Array | int | float | str
+Step = Callable[..., Arrays]
+"""step(shard, state, **shared) -> a result that can be added over shards.
+
+The shard never changes. `state` is the shard's own dict of arrays, which starts empty and which
+the step may change. The arrays that it returns become the engine's.
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a model gives an engine."""
+
+    open_shard: Callable[[int], Any]
+    shard_costs: list[int]
+    steps: tuple[Step, ...]
+
+    def groups(self, most: int) -> list[list[int]]:
+        """The shards in up to `most` groups of about equal cost, each with its largest first."""
+        return balance(dict(enumerate(self.shard_costs)), min(most, len(self.shard_costs)))
+
+
+class EngineLost(Exception):
+    """The shards' state is gone, through no fault of the model's. A new engine may do better."""
+
+
+class Engine(Protocol):
+    def run(self, step: Step, /, **shared: Shared) -> Arrays:
+        """Runs a step on every shard, and adds up the results."""
+
+    def close(self) -> None: ...
+
+
+class Sums:
+    """Results of some shards. Integers are added at once; floats wait, to be added in shard order."""
+
+    def __init__(self) -> None:
+        self.integers: Arrays = {}
+        self.floats: dict[int, Arrays] = {}
+
+    def add(self, shard: int, result: Arrays) -> None:
+        for name, array in result.items():
+            if array.dtype.kind == "f":
+                self.floats.setdefault(shard, {})[name] = array
+            else:
+                _add_to(self.integers, name, array)
+
+    @staticmethod
+    def total(parts: Iterable["Sums"]) -> Arrays:
+        totals: Arrays = {}
+        floats: dict[int, Arrays] = {}
+        for part in parts:
+            floats |= part.floats
+            for name, array in part.integers.items():
+                _add_to(totals, name, array)
+        for shard in sorted(floats):
+            for name, array in floats[shard].items():
+                _add_to(totals, name, array)
+        return totals
+
+
+def _add_to(totals: Arrays, name: str, array: Array) -> None:
+    if name in totals:
+        totals[name] += array
+    else:
+        totals[name] = array

@@ -1,0 +1,152 @@
+"""The adjusted model: popularity, net of a user's general skill, their activity and the period.
+
+It is fitted on each of a few spaced draws of the topics, and the fits are pooled by Rubin's rules.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ptem_spark.arrays import Array, Arrays
+from ptem_spark.engines.base import Engine
+from ptem_spark.models.ptem import newton
+from ptem_spark.models.ptem.shard import Shard
+from ptem_spark.models.ptem.steps import MOMENTS, take_moments
+from ptem_spark.models.ptem.vote_model import (
+    ACTIVITY,
+    EXPERTISE,
+    INTERCEPT,
+    LOG_DISPERSION,
+    SKILL,
+    adjusted_features,
+    adjusted_terms,
+    new_moments,
+    vote_terms,
+)
+
+MAX_PERIODS, ANSWERS_PER_PERIOD = 10, 50
+# Quantiles are read from fine histograms, whose integer counts add up alike in any order.
+TIME_BINS = 2**16
+POPULARITY_EDGES = np.append(0, np.geomspace(1e-9, 1e9, 2**15))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the adjusted model needs to know of the whole corpus."""
+
+    period_starts: Array
+    mean_activity: float
+    """The mean over users of the log of their answers."""
+    median_popularity: float
+    high_popularity: float
+    """The 90th percentile. Both are over users, of the mean popularity of a user's answers."""
+
+
+@dataclass(frozen=True)
+class Pooled:
+    theta: Array
+    covariance: Array
+    degrees_of_freedom: Array
+    converged: bool
+
+
+def histograms(shard: Shard, state: Arrays, *, first_time: int, tick: int, column: str) -> Arrays:
+    ticks = (shard.column("time") - first_time) // tick
+    popularity = shard.sum_by_user(shard.column(column)) / shard.answers_by_user
+    bins = np.searchsorted(POPULARITY_EDGES, popularity, side="right") - 1
+    return {
+        "answers": np.bincount(ticks, minlength=TIME_BINS),
+        "voted": np.bincount(ticks[shard.votes > 0], minlength=TIME_BINS),
+        "users": np.bincount(bins, minlength=len(POPULARITY_EDGES)),
+        "activity": np.array(np.log(shard.answers_by_user).sum()),
+    }
+
+
+def terms_given_draw(
+    shard: Shard, state: Arrays, *, draw: int, period_starts: Array, column: str, theta: Array
+) -> Arrays:
+    features = adjusted_features(shard, period_starts, column)
+    topics, topic_count = state["spaced_topics"][draw], state["interest"].shape[1]
+    return vote_terms(shard, topics, topic_count, features, theta)
+
+
+def estimate_expertise(
+    shard: Shard, state: Arrays, *, period_starts: Array, mean_activity: float, thetas: Array
+) -> Arrays:
+    features = adjusted_features(shard, period_starts, "popularity")
+    topic_count = state["interest"].shape[1]
+    state |= new_moments(shard.users, topic_count)
+    moments = {name: state[name] for name in MOMENTS}
+    for topics, theta in zip(state["spaced_topics"], thetas, strict=True):
+        vote_terms(shard, topics, topic_count, features, theta, moments)
+    effect, state["adjusted_sd"], state["skill"] = take_moments(state, len(thetas))
+    activity = thetas[:, ACTIVITY].mean() * (np.log(shard.answers_by_user) - mean_activity)
+    state["adjusted_expertise"] = effect + activity[:, None].astype(np.float32)
+    return {}
+
+
+STEPS = (histograms, terms_given_draw, estimate_expertise)
+
+
+def _period_ticks(answers: Array, voted: Array) -> list[int]:
+    """Where each period after the first starts. A period with no votes has no finite level."""
+    periods = min(MAX_PERIODS, answers.sum() // ANSWERS_PER_PERIOD)
+    shares = np.arange(1, max(periods, 1)) / max(periods, 1)
+    starts = [0]
+    for tick in np.searchsorted(np.cumsum(answers), shares * answers.sum()) + 1:
+        if voted[starts[-1] : tick].any() and voted[tick:].any():
+            starts.append(int(tick))
+    return starts[1:]
+
+
+def survey(engine: Engine, first_time: int, last_time: int, column: str) -> Setting:
+    tick = (last_time - first_time) // TIME_BINS + 1
+    sums = engine.run(histograms, first_time=first_time, tick=tick, column=column)
+    users = np.cumsum(sums["users"])
+    median, high = POPULARITY_EDGES[np.searchsorted(users, np.array([0.5, 0.9]) * users[-1])]
+    ticks = np.array(_period_ticks(sums["answers"], sums["voted"]), np.int64)
+    return Setting(first_time + tick * ticks, float(sums["activity"] / users[-1]), median, high)
+
+
+def pool(fits: list[newton.Update]) -> Pooled:
+    thetas, count = np.array([fit.theta for fit in fits]), len(fits)
+    within = np.mean([fit.covariance for fit in fits], axis=0)
+    between = (1 + 1 / count) * np.cov(thetas, rowvar=False, ddof=min(1, count - 1))
+    ratio = np.diag(within) / np.maximum(np.diag(between), 1e-12 * np.diag(within))
+    return Pooled(
+        theta=thetas.mean(axis=0),
+        covariance=within + between,
+        degrees_of_freedom=max(count - 1, 1) * (1 + ratio) ** 2,
+        converged=all(fit.remaining < newton.TOLERANCE for fit in fits),
+    )
+
+
+def start_from_paper(paper: Array, setting: Setting) -> Array:
+    theta = np.zeros(len(adjusted_terms(len(setting.period_starts) + 1)))
+    theta[[INTERCEPT, LOG_DISPERSION]] = paper[[INTERCEPT, LOG_DISPERSION]]
+    theta[[EXPERTISE, SKILL]] = np.array([0.6, 0.8]) * max(paper[EXPERTISE], 0.2)
+    return theta
+
+
+def fit_adjusted(engine: Engine, setting: Setting, column: str, theta: Array, draws: int) -> Pooled:
+    """With `column` as popularity. The fit on `popularity` also leaves each user's expertise."""
+    fits = []
+    for draw in range(draws):
+        step = partial(
+            engine.run,
+            terms_given_draw,
+            draw=draw,
+            period_starts=setting.period_starts,
+            column=column,
+        )
+        fits.append(newton.maximize(step, theta, has_skill=True))
+        theta = fits[-1].theta
+    if column == "popularity":
+        engine.run(
+            estimate_expertise,
+            period_starts=setting.period_starts,
+            mean_activity=setting.mean_activity,
+            thetas=np.array([fit.theta for fit in fits]),
+        )
+    return pool(fits)

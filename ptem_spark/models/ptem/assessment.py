@@ -1,0 +1,144 @@
+"""How good a fitted chain is: eAIC, held-out likelihood, coherence and the fit of the votes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from ptem_spark.arrays import Array, Arrays, read_arrays
+from ptem_spark.engines.base import Engine
+from ptem_spark.engines.stages import state_file
+from ptem_spark.files import Location
+from ptem_spark.models.ptem.chain import Problem
+from ptem_spark.models.ptem.em import Iteration
+from ptem_spark.models.ptem.shard import Shard
+from ptem_spark.models.ptem.steps import counts_by_word
+from ptem_spark.models.ptem.vote_model import (
+    EXPERTISE,
+    LOG_DISPERSION,
+    bounded,
+    count_terms,
+    paper_log_means,
+)
+
+TOP_WORDS = 10
+VOTE_BINS = 50
+THETA_SIZE = 4
+
+
+@dataclass(frozen=True)
+class Assessment:
+    eaic: float
+    heldout_log_likelihood: float
+    """Per token. NaN when no token was held out."""
+    answers_by_topic: Array
+    top_words: Array
+    coherence: Array
+    vote_bins: Array
+    """For each unit of expected votes: the sums of 1, that mean, its square, votes and votes²."""
+
+
+def expected_votes(shard: Shard, state: Arrays, theta: Array) -> Array:
+    """Equation 6.1."""
+    expertise = state["expertise"][shard.user_of_answer, state["best_topics"]].astype(np.float64)
+    return np.exp(bounded(paper_log_means(shard, theta) + theta[EXPERTISE] * expertise))
+
+
+def _tokens(shard: Shard, words: int) -> sparse.csr_array:
+    texts = shard.texts
+    first = (texts.repeats == 0).astype(np.int32)
+    return sparse.csr_array((first, texts.words, texts.token_starts), shape=(len(shard), words))
+
+
+def plug_in_terms(shard: Shard, state: Arrays, *, words: int, theta: Array) -> Arrays:
+    """The sums behind equation 5.1 and Figure 5, at the estimated topics and expertise."""
+    topics, topic_count = state["best_topics"], state["interest"].shape[1]
+    fitted, dispersion = topics >= 0, np.exp(theta[LOG_DISPERSION])
+    votes, means = shard.votes[fitted], expected_votes(shard, state, theta)[fitted]
+    odds = means / dispersion
+    log_votes = (votes * np.log(odds) - (votes + dispersion) * np.log1p(odds)).sum()
+    bins = np.minimum(means, VOTE_BINS).astype(np.int64)
+    summed = (np.ones(len(bins)), means, means**2, votes, votes**2)
+    return {
+        "word_topic": counts_by_word(shard, topics, words, topic_count),
+        "answers": np.bincount(topics[fitted], minlength=topic_count),
+        "log_votes": np.array(log_votes + count_terms(shard, topics, dispersion)[0]),
+        "vote_bins": np.column_stack([np.bincount(bins, term, VOTE_BINS + 1) for term in summed]),
+    }
+
+
+def heldout_terms(shard: Shard, state: Arrays, *, log_word_probabilities: Array) -> Arrays:
+    """Σ log p(words | user) over the held-out answers, with the topic summed out."""
+    held_out = np.flatnonzero(state["topics"] < 0)
+    tokens = _tokens(shard, len(log_word_probabilities))[held_out]
+    tokens.data[:] = 1
+    interest = state["interest"][shard.user_of_answer[held_out]]
+    by_topic = tokens @ log_word_probabilities + np.log(interest)
+    total = special.logsumexp(by_topic, axis=1).sum() if len(held_out) else 0.0
+    return {"log_likelihood": np.array(total), "tokens": np.array(tokens.nnz)}
+
+
+def cooccurrence(shard: Shard, state: Arrays, *, words: int, top_words: Array) -> Arrays:
+    """For each topic, the number of answers that hold each pair of its top words."""
+    distinct, places = np.unique(top_words, return_inverse=True)
+    present = _tokens(shard, words)[:, distinct]
+    present.eliminate_zeros()
+    pairs = (present.T @ present).toarray().astype(np.int64)
+    return {"pairs": pairs[places[:, :, None], places[:, None, :]]}
+
+
+def contingency(shard: Shard, state: Arrays, *, other_folder: str) -> Arrays:
+    """Answers by their topic in this chain and in another."""
+    other = read_arrays(state_file(Location(other_folder), shard.index))["best_topics"]
+    size = state["interest"].shape[1]
+    cells = state["best_topics"].astype(np.int64) * size + other
+    return {"answers": np.bincount(cells, minlength=size * size).reshape(size, size)}
+
+
+STEPS = (plug_in_terms, heldout_terms, cooccurrence, contingency)
+
+
+def normalized_mutual_information(answers: Array) -> float:
+    def entropy(counts: Array) -> float:
+        return float(special.entr(counts / counts.sum()).sum())
+
+    apart = entropy(answers.sum(axis=0)) + entropy(answers.sum(axis=1))
+    return 2 * (apart - entropy(answers)) / apart if apart else 1.0
+
+
+def _coherence(pairs: Array, answers: int) -> Array:
+    """The mean normalised pointwise mutual information of a topic's top words, from -1 to 1."""
+    first, second = np.triu_indices(pairs.shape[1], 1)
+    alone, both = np.diagonal(pairs, axis1=1, axis2=2) / answers, pairs[:, first, second] / answers
+    with np.errstate(divide="ignore", invalid="ignore"):
+        npmi = np.log(both / (alone[:, first] * alone[:, second])) / -np.log(both)
+    npmi = np.where(both == 0, -1.0, np.where(both == 1, 0.0, npmi))
+    return np.asarray(npmi.sum(axis=1) / max(len(first), 1))
+
+
+def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
+    corpus, topics = problem.corpus, problem.topic_count
+    log_phi = np.log(fitted.word_probabilities)
+    sums = engine.run(plug_in_terms, words=corpus.words, theta=fitted.theta)
+    log_likelihood = sums["log_votes"] + (sums["word_topic"][:, :topics] * log_phi).sum()
+    estimated = (
+        corpus.users * topics
+        + sums["answers"].sum()
+        + corpus.users * (topics - 1)
+        + (corpus.words - 1) * topics
+        + THETA_SIZE
+    )
+    heldout = np.nan
+    if problem.share < 1:
+        terms = engine.run(heldout_terms, log_word_probabilities=log_phi)
+        heldout = terms["log_likelihood"] / terms["tokens"] if terms["tokens"] else np.nan
+    top_words = np.argsort(-log_phi, axis=0, kind="stable")[:TOP_WORDS].T.copy()
+    pairs = engine.run(cooccurrence, words=corpus.words, top_words=top_words)["pairs"]
+    return Assessment(
+        eaic=float(2 * (estimated - log_likelihood)),
+        heldout_log_likelihood=float(heldout),
+        answers_by_topic=sums["answers"],
+        top_words=top_words,
+        coherence=_coherence(pairs, corpus.answers),
+        vote_bins=sums["vote_bins"],
+    )

@@ -1,0 +1,91 @@
+"""One iteration of the paper's Algorithm 2, and the test that ends it."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptem_spark.arrays import Array
+from ptem_spark.models.ptem import newton, steps
+from ptem_spark.models.ptem.chain import Chain
+from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
+
+SPACED_DRAWS = 5
+MAX_STEP = 0.1
+MAX_TREND = 2.0
+
+
+@dataclass(frozen=True)
+class Iteration:
+    theta: Array
+    covariance: Array
+    remaining_step: float
+    """The M-step's largest move, in standard errors."""
+    trend: float
+    """The log joint's change between the halves of the E-step, in deviations of its noise."""
+    log_joints: Array
+    theta_draws: Array
+    """The M-step that each draw would give alone. Their mean is the M-step."""
+    word_probabilities: Array
+    draws: int
+    sweep_seconds: float
+    converged: bool
+
+
+def first_theta(chain: Chain) -> Array:
+    """The estimate of θ if the current topics were the true ones."""
+    totals = chain.engine.run(steps.vote_totals)
+    theta = np.zeros(len(PAPER_TERMS))
+    theta[INTERCEPT] = math.log((totals["votes"] + 0.5) / (totals["answers"] + 1))
+    theta[EXPERTISE] = 0.5
+    return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
+
+
+def trend_of(series: Array) -> float:
+    if len(series) < 4:
+        return math.inf
+    half, places = len(series) // 2, np.arange(len(series))
+    centred = series - series[0]
+    noise = np.std(centred - np.polyval(np.polyfit(places, centred, 1), places), ddof=2)
+    rounding = 1e-12 * abs(series[0])
+    return float(abs(centred[-half:].mean() - centred[:half].mean()) / (noise + rounding))
+
+
+def iterate(chain: Chain, theta: Array, burn_in: int, draws: int) -> Iteration:
+    """Samples at `theta` (the E-step), then updates it. The shards keep their running sums."""
+    for _ in range(burn_in):
+        chain.sweep(theta)
+    chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
+    kept = {draws - 1 - draws * place // SPACED_DRAWS for place in range(SPACED_DRAWS)}
+    terms, log_joints, seconds = [], [], 0.0
+    word_probabilities = np.zeros(chain.word_topic.shape)
+    for draw in range(draws):
+        started = time.perf_counter()
+        chain.sweep(theta)
+        seconds += time.perf_counter() - started
+        word_probabilities += chain.word_probabilities()
+        terms.append(chain.vote_terms(theta))
+        log_joints.append(chain.log_joint(terms[-1]))
+        if draw in kept:
+            chain.engine.run(steps.keep_draw)
+
+    gradients = np.array([term["gradient"] for term in terms])
+    # Louis' identity. Quadrature has taken out what expertise hides; this takes out the topics'.
+    missing = np.cov(gradients, rowvar=False, ddof=min(1, len(terms) - 1))
+    information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
+    update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
+    trend = trend_of(np.array(log_joints))
+    long_enough = draws >= chain.problem.settings.draws
+    return Iteration(
+        theta=update.theta,
+        covariance=update.covariance,
+        remaining_step=update.remaining,
+        trend=trend,
+        log_joints=np.array(log_joints),
+        theta_draws=update.theta + (gradients - gradients.mean(axis=0)) @ update.covariance,
+        word_probabilities=word_probabilities / draws,
+        draws=draws,
+        sweep_seconds=seconds / draws,
+        converged=long_enough and update.remaining < MAX_STEP and trend < MAX_TREND,
+    )

@@ -1,0 +1,256 @@
+"""One Gibbs sweep over a shard (the paper's Algorithm 1).
+
+For each user it draws expertise given their topics (3.8), then each answer's topic (3.6).
+Expertise is drawn afresh every sweep, so topics are the only state that a sweep leaves.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ptem_spark.arrays import Array
+from ptem_spark.models.compiling import helper, kernel
+from ptem_spark.models.ptem.cells import (
+    Cells,
+    bounded_exp,
+    draw_expertise,
+    group_by_topic,
+    log_likelihood,
+)
+from ptem_spark.models.ptem.shard import Texts
+from ptem_spark.models.ptem.word_term import ABSENT, multiply_words, sum_weights, weigh_topics
+from ptem_spark.models.randomness import standard_normal, uniform
+
+# Below this, the weights that `weigh_topics` counted as zero could matter.
+SMALLEST_TRUSTED_SUM = 1e-11
+
+
+class Votes(NamedTuple):
+    counts: Array
+    rates: Array
+    """Each answer's mean votes at zero expertise, divided by the dispersion."""
+    scale: float
+    """β1. At zero, votes say nothing of topics and no expertise is drawn."""
+    dispersion: float
+
+
+class Workspace(NamedTuple):
+    """A value for each topic, while one answer is drawn."""
+
+    fractions: Array
+    powers: Array
+    weights: Array
+    interest: Array
+    """The user's other answers on the topic, plus α."""
+    expertise: Array
+    """NaN for a cell with no answers until a draw looks at it, which is when it is drawn."""
+    settled_for: Array
+    """The last answer for which the weight took in the vote term."""
+    answers_on: Array
+    tokens_on: Array
+    masses: Array
+    """The topic's other tokens, plus D·γ."""
+    padding: Array
+
+
+class Priors(NamedTuple):
+    topics: int
+    alpha: float
+    gamma: float
+
+
+@helper
+def _add_tokens(texts: Texts, answer: int, topic: int, word_topic: Array, change: int) -> None:
+    for token in range(texts.token_starts[answer], texts.token_starts[answer + 1]):
+        word_topic[np.uint32(texts.words[np.uint64(token)]), np.uint32(topic)] += change
+
+
+@kernel
+def count_words(texts: Texts, topics: Array, word_topic: Array) -> None:
+    for answer in range(len(topics)):
+        if topics[answer] >= 0:
+            _add_tokens(texts, answer, topics[answer], word_topic, 1)
+
+
+@helper
+def _pick(weights: Array, weight_sum: float, likely: int, stream: Array) -> int:
+    rest = uniform(stream) * weight_sum - weights[likely]
+    chosen = likely
+    if rest >= 0:
+        for topic in range(len(weights)):
+            if topic != likely and weights[topic] > 0:
+                chosen = topic
+                rest -= weights[topic]
+                if rest < 0:
+                    break
+    return chosen
+
+
+@helper
+def _log_vote_term(votes: Votes, answer: int, topic: int, work: Workspace, stream: Array) -> float:
+    if math.isnan(work.expertise[topic]):
+        work.expertise[topic] = standard_normal(stream)
+    log_factor = votes.scale * work.expertise[topic]
+    odds = votes.rates[answer] * bounded_exp(log_factor)
+    return log_likelihood(votes.counts[answer], odds, log_factor, votes.dispersion)
+
+
+@helper
+def _pick_by_logarithms(
+    votes: Votes, answer: int, topic_count: int, work: Workspace, stream: Array
+) -> int:
+    """Equation 3.6 as written, for an answer whose votes overrule its words."""
+    best, chosen = -math.inf, 0
+    for topic in range(topic_count):
+        score = math.log(work.fractions[topic] * work.interest[topic])
+        score += work.powers[topic] * math.log(2) + _log_vote_term(
+            votes, answer, topic, work, stream
+        )
+        score -= math.log(-math.log(uniform(stream)))
+        if score > best:
+            best, chosen = score, topic
+    return chosen
+
+
+@helper
+def _pick_with_votes(
+    votes: Votes,
+    answer: int,
+    likely: int,
+    topic_count: int,
+    weight_sum: float,
+    work: Workspace,
+    stream: Array,
+) -> int:
+    """An exact draw that computes the vote term only for the topics that it proposes.
+
+    This is adaptive rejection: the term starts at its upper bound, where the mean equals the
+    votes, and takes its true value once a proposal of the topic is turned down.
+    """
+    count, odds = votes.counts[answer], votes.counts[answer] / votes.dispersion
+    bound = 0.0
+    if count > 0:
+        bound = log_likelihood(count, odds, math.log(odds / votes.rates[answer]), votes.dispersion)
+    while weight_sum > SMALLEST_TRUSTED_SUM:
+        topic = _pick(work.weights, weight_sum, likely, stream)
+        if work.settled_for[topic] == answer:
+            return topic
+        share = math.exp(_log_vote_term(votes, answer, topic, work, stream) - bound)
+        if uniform(stream) < share:
+            return topic
+        work.weights[topic] *= share
+        work.settled_for[topic] = answer
+        weight_sum = sum_weights(work.weights)
+    return _pick_by_logarithms(votes, answer, topic_count, work, stream)
+
+
+@helper
+def _count_answer(
+    work: Workspace, topic: int, answers: int, tokens: int, alpha: float, prior_mass: float
+) -> None:
+    work.answers_on[topic] += answers
+    work.tokens_on[topic] += tokens
+    work.interest[topic] = work.answers_on[topic] + alpha
+    work.masses[topic] = work.tokens_on[topic] + prior_mass
+
+
+@helper
+def _begin_user(cells: Cells, votes: Votes, priors: Priors, work: Workspace, stream: Array) -> None:
+    for topic in range(priors.topics):
+        work.answers_on[topic] = cells.starts[topic + 1] - cells.starts[topic]
+        work.interest[topic] = work.answers_on[topic] + priors.alpha
+        work.expertise[topic] = math.nan
+    if votes.scale > 0:
+        for topic in range(priors.topics):
+            if work.answers_on[topic]:
+                drawn = draw_expertise(cells, topic, votes.scale, votes.dispersion, stream)
+                work.expertise[topic] = drawn
+
+
+@helper
+def _redraw_topic(
+    texts: Texts,
+    votes: Votes,
+    answer: int,
+    old: int,
+    word_topic: Array,
+    priors: Priors,
+    coldness: float,
+    work: Workspace,
+    stream: Array,
+) -> int:
+    prior_mass = word_topic.shape[0] * priors.gamma
+    length = texts.token_starts[answer + 1] - texts.token_starts[answer]
+    if old >= 0:
+        _count_answer(work, old, -1, -length, priors.alpha, prior_mass)
+    multiply_words(
+        texts, answer, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers
+    )
+    weight_sum = weigh_topics(
+        work.fractions, work.powers, work.padding, work.interest, coldness, work.weights
+    )
+    if votes.scale > 0:
+        new = _pick_with_votes(votes, answer, max(old, 0), priors.topics, weight_sum, work, stream)
+    else:
+        new = _pick(work.weights, weight_sum, max(old, 0), stream)
+    _count_answer(work, new, 1, length, priors.alpha, prior_mass)
+    if new != old:
+        _add_tokens(texts, answer, new, word_topic, 1)
+        if old >= 0:
+            _add_tokens(texts, answer, old, word_topic, -1)
+    return new
+
+
+@kernel
+def sweep_shard(
+    texts: Texts,
+    votes: Votes,
+    taking_part: Array,
+    topics: Array,
+    shared_counts: Array,
+    priors: Priors,
+    coldness: float,
+    cells: Cells,
+    stream: Array,
+) -> Array:
+    """Redraws `topics` for the answers taking part, and returns the change in word-topic counts.
+
+    `shared_counts` has a row for each word, padded with zeros to whole blocks of lanes.
+    """
+    word_topic = shared_counts.copy()
+    words, width = word_topic.shape
+    work = Workspace(
+        fractions=np.empty(width, np.float32),
+        powers=np.empty(width, np.int32),
+        weights=np.empty(width, np.float32),
+        interest=np.zeros(width, np.float32),
+        expertise=np.empty(width, np.float64),
+        settled_for=np.empty(width, np.int64),
+        answers_on=np.zeros(width, np.int64),
+        tokens_on=np.zeros(width, np.int64),
+        masses=np.empty(width, np.float32),
+        padding=np.empty(width, np.int32),
+    )
+    for word in range(words):
+        for topic in range(width):
+            work.tokens_on[topic] += word_topic[word, topic]
+    for topic in range(width):
+        work.settled_for[topic] = -1
+        work.masses[topic] = work.tokens_on[topic] + words * priors.gamma
+        work.padding[topic] = 0 if topic < priors.topics else ABSENT
+
+    for user in range(len(texts.user_starts) - 1):
+        first, last = texts.user_starts[user], texts.user_starts[user + 1]
+        group_by_topic(cells, first, last, topics, votes.counts, votes.rates)
+        _begin_user(cells, votes, priors, work, stream)
+        for answer in range(first, last):
+            if taking_part[answer]:
+                topics[answer] = _redraw_topic(
+                    texts, votes, answer, topics[answer], word_topic, priors, coldness, work, stream
+                )
+
+    for word in range(words):
+        for topic in range(width):
+            word_topic[word, topic] -= shared_counts[word, topic]
+    return word_topic

@@ -1,0 +1,92 @@
+"""A shard's answers as the contiguous arrays that kernels take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ptem_spark.arrays import Array, read_table
+from ptem_spark.corpus.shard_files import shard_file
+from ptem_spark.files import Location
+
+UNASSIGNED = -1
+"""The topic of an answer that is outside the fit, such as a held-out one."""
+
+
+class Texts(NamedTuple):
+    user_starts: Array
+    """User u wrote the answers from user_starts[u] up to user_starts[u + 1]."""
+    token_starts: Array
+    words: Array
+    repeats: Array
+
+
+def _frozen(array: Array) -> Array:
+    # numba compiles a kernel again for arrays that differ only in being writable.
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    table: pa.Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def column(self, name: str) -> Array:
+        return _frozen(self.table[name].to_numpy())
+
+    @cached_property
+    def texts(self) -> Texts:
+        users = self.table["user_id"].combine_chunks()
+        ends = pc.run_end_encode(users, run_end_type=pa.int64()).run_ends.to_numpy()
+        words, repeats = (self.table[name].chunk(0) for name in ("words", "repeats"))
+        parts = (words.offsets, words.values, repeats.values)
+        return Texts(_frozen(np.append(0, ends)), *(_frozen(part.to_numpy()) for part in parts))
+
+    @cached_property
+    def votes(self) -> Array:
+        return _frozen(self.column("votes").astype(np.float64))
+
+    @cached_property
+    def distinct_votes(self) -> tuple[Array, Array]:
+        """The distinct numbers of votes, and each answer's place among them."""
+        votes, places = np.unique(self.votes, return_inverse=True)
+        return votes, places.astype(np.int32)
+
+    @cached_property
+    def popularity(self) -> Array:
+        return self.column("popularity")
+
+    @cached_property
+    def lots(self) -> Array:
+        return self.column("lot")
+
+    @cached_property
+    def answers_by_user(self) -> Array:
+        return np.diff(self.texts.user_starts)
+
+    @cached_property
+    def most_answers(self) -> int:
+        return int(self.answers_by_user.max())
+
+    @property
+    def users(self) -> int:
+        return len(self.answers_by_user)
+
+    @property
+    def user_of_answer(self) -> Array:
+        return np.repeat(np.arange(self.users), self.answers_by_user)
+
+    def sum_by_user(self, by_answer: Array) -> Array:
+        wide = np.float64 if by_answer.dtype.kind == "f" else np.int64
+        return np.add.reduceat(by_answer, self.texts.user_starts[:-1], dtype=wide)
+
+
+def open_shard(folder: Location, index: int) -> Shard:
+    return Shard(index, read_table(shard_file(folder, index)))

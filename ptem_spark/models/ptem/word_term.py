@@ -1,0 +1,130 @@
+"""The word term of equation 3.6, for sixteen topics at a time and with no logarithm.
+
+Each topic's running product is held as a float in [1, 2) and an integer power of two, so no
+length of answer can overflow or underflow it.
+"""
+
+import numpy as np
+
+from ptem_spark.arrays import Array
+from ptem_spark.models import lanes
+from ptem_spark.models.compiling import helper
+from ptem_spark.models.lanes import WIDTH, Lanes
+from ptem_spark.models.ptem.shard import Texts
+
+FRACTION_BITS = 23
+FRACTION_MASK = 2**FRACTION_BITS - 1
+ONE_BITS = 127 << FRACTION_BITS
+# Shrinks every topic's denominator alike, so that a product of four factors fits a float for
+# any γ from 1e-6 up and any topic of up to 1e11 tokens.
+DENOMINATOR_SCALE = np.float32(2.0**-26)
+LOWEST_POWER = -100
+"""A topic's weight counts as zero below two to this power of the largest."""
+ABSENT = -(2**30)
+LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
+
+
+@helper
+def _normalized(product: Lanes, power: Lanes) -> tuple[Lanes, Lanes]:
+    bits = lanes.to_bits(product)
+    return lanes.from_bits((bits & FRACTION_MASK) | ONE_BITS), power + (bits >> FRACTION_BITS)
+
+
+@helper
+def _factor(
+    texts: Texts, token: int, word_topic: Array, block: int, own: Lanes, gamma: float
+) -> Lanes:
+    # In the answer's own topic the count still holds the answer. There the product is the same
+    # taken downward from count - 1, and -1 - repeats is `repeats ^ own`.
+    place = np.uint64(token)
+    counts = lanes.load(word_topic, texts.words[place] * word_topic.shape[1] + block)
+    return lanes.to_floats(counts + (own ^ texts.repeats[place])) + gamma
+
+
+@helper
+def multiply_words(
+    texts: Texts,
+    answer: int,
+    topic: int,
+    word_topic: Array,
+    masses: Array,
+    gamma: float,
+    fractions: Array,
+    powers: Array,
+) -> None:
+    """Sets `fractions * 2**powers` to each topic's word term, up to a common factor.
+
+    `word_topic` counts the answer in `topic`; `masses`, each topic's tokens plus D·γ, does not.
+    """
+    first, last = texts.token_starts[answer], texts.token_starts[answer + 1]
+    for block in range(0, word_topic.shape[1], WIDTH):
+        own = lanes.mask_where_equal(lanes.load(LANE_NUMBERS, 0), topic - block)
+        mass = lanes.load(masses, block) * DENOMINATOR_SCALE
+        fraction, power = lanes.floats(1), lanes.integers(0)
+        token = first
+        while token + 4 <= last:
+            above = (
+                _factor(texts, token, word_topic, block, own, gamma)
+                * _factor(texts, token + 1, word_topic, block, own, gamma)
+            ) * (
+                _factor(texts, token + 2, word_topic, block, own, gamma)
+                * _factor(texts, token + 3, word_topic, block, own, gamma)
+            )
+            # m (m + 1) (m + 2) (m + 3) is n (n + 2) with n = m (m + 3).
+            low = mass + np.float32(token - first) * DENOMINATOR_SCALE
+            outer = low * (low + np.float32(3) * DENOMINATOR_SCALE)
+            below = outer * (outer + np.float32(2) * DENOMINATOR_SCALE * DENOMINATOR_SCALE)
+            fraction, power = _normalized(fraction * (above / below), power)
+            token += 4
+        while token < last:
+            above = _factor(texts, token, word_topic, block, own, gamma)
+            below = mass + np.float32(token - first) * DENOMINATOR_SCALE
+            fraction = fraction * (above / below)
+            token += 1
+        fraction, power = _normalized(fraction, power)
+        lanes.store(fractions, block, fraction)
+        lanes.store(powers, block, power)
+
+
+@helper
+def weigh_topics(
+    fractions: Array,
+    powers: Array,
+    padding: Array,
+    interest: Array,
+    coldness: float,
+    weights: Array,
+) -> float:
+    """Sets `weights` to `interest` times the word term, the largest term near 1; returns their sum.
+
+    `padding` is ABSENT for lanes past the last topic and 0 elsewhere. A `coldness` under 1 raises
+    the word term to about that power, reading a float's bits as its logarithm.
+    """
+    highest = lanes.integers(ABSENT)
+    for block in range(0, len(weights), WIDTH):
+        highest = lanes.maximum(highest, lanes.load(powers, block) + lanes.load(padding, block))
+    top = lanes.largest(highest)
+    sums = lanes.floats(0)
+    for block in range(0, len(weights), WIDTH):
+        power = lanes.load(powers, block) + lanes.load(padding, block) - top
+        fraction = lanes.load(fractions, block)
+        if coldness < 1:
+            logarithm = (lanes.to_floats(power) + fraction - 1) * coldness
+            fixed = lanes.to_integers(lanes.maximum(logarithm, LOWEST_POWER) * 2**FRACTION_BITS)
+            power = fixed >> FRACTION_BITS
+            fraction = lanes.from_bits((fixed & FRACTION_MASK) | ONE_BITS)
+        power = lanes.maximum(power, LOWEST_POWER)
+        bits = lanes.to_bits(fraction) + power * 2**FRACTION_BITS
+        kept = lanes.mask_where_equal(power, LOWEST_POWER) ^ -1
+        weight = lanes.from_bits(bits & kept) * lanes.load(interest, block)
+        lanes.store(weights, block, weight)
+        sums = sums + weight
+    return float(lanes.total(sums))
+
+
+@helper
+def sum_weights(weights: Array) -> float:
+    sums = lanes.floats(0)
+    for block in range(0, len(weights), WIDTH):
+        sums = sums + lanes.load(weights, block)
+    return float(lanes.total(sums))

@@ -1,0 +1,34 @@
+"""Random streams keyed by name, cheap enough to open one for every shard in every sweep."""
+
+import hashlib
+import math
+
+import numpy as np
+
+from ptem_spark.arrays import Array
+from ptem_spark.models.compiling import helper
+
+
+def key_of(*parts: object) -> int:
+    digest = hashlib.blake2b("/".join(map(str, parts)).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
+def open_stream(*parts: object) -> Array:
+    return np.array([key_of(*parts)], np.uint64)
+
+
+@helper
+def uniform(stream: Array) -> float:
+    """A draw strictly between 0 and 1, from the SplitMix64 generator."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return (float(np.int64(bits >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+@helper
+def standard_normal(stream: Array) -> float:
+    return math.sqrt(-2 * math.log(uniform(stream))) * math.cos(2 * math.pi * uniform(stream))

@@ -1,0 +1,1 @@
+"""Whole jobs, from input to a published run."""

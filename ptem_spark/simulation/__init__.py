@@ -1,0 +1,1 @@
+"""Forums drawn from the model."""

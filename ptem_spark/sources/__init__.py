@@ -1,0 +1,1 @@
+"""Dumps and tables, read into one DataFrame of posts."""
