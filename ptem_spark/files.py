@@ -79,6 +79,16 @@ class Location:
         listing = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in listing)]
 
+    def files(self) -> list[str]:
+        """The path from here to each file below, but for hidden ones."""
+        filesystem, path = self.resolve()
+        try:
+            listing = filesystem.get_file_info(fs.FileSelector(path, True, recursive=True))
+        except FileNotFoundError:
+            return []
+        shown = (info for info in listing if info.is_file and not info.base_name.startswith("."))
+        return sorted(info.path[len(path) + 1 :] for info in shown)
+
     def open(self) -> pa.NativeFile:
         filesystem, path = self.resolve()
         return filesystem.open_input_file(path)

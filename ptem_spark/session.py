@@ -73,10 +73,13 @@ def _launch(conf: SparkConf) -> None:
 
 @contextmanager
 def spark_session(execution: Execution, input_bytes: int | None = None) -> Iterator[SparkSession]:
+    if (active := SparkSession.getActiveSession()) is not None:
+        yield active
+        return
     given = dict(setting.split("=", 1) for setting in execution.conf)
     if execution.master:
         given["spark.master"] = execution.master
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
+    if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway:
         SparkContext._ensure_initialized()
     else:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)

@@ -114,7 +114,9 @@ class Execution(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
     """The Spark master. Default: Spark's own setting, else all local cores."""
     conf: tuple[Annotated[str, Field(pattern=r"^[^=]+=")], ...] = ()
     """A Spark setting, as KEY=VALUE. May be repeated."""
-    engine: Literal["auto", "local", "staged"] = "auto"
-    """local: threads in the driver. staged: one Spark job a sweep."""
+    engine: Literal["auto", "local", "resident", "staged"] = "auto"
+    """local: threads in the driver. resident: tasks that keep their shards. staged: a job a sweep."""
     scratch: str | None = None
     """A folder for working files that every executor can reach. Default: inside the store."""
+    timeout: Annotated[float, Field(gt=0)] = 600.0
+    """Seconds to wait for the cluster to give executors, or for them to finish one sweep."""

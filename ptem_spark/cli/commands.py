@@ -3,7 +3,7 @@
 from importlib import metadata
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
 from ptem_spark.errors import InputError, NotConverged
 from ptem_spark.settings import Execution, Settings
@@ -15,37 +15,69 @@ app = App(
     version=lambda: metadata.version("ptem-spark"),
 )
 
+Input = Annotated[
+    str,
+    Parameter(
+        help="A Stack Exchange dump (.7z, folder or posts file), or a Parquet table of posts."
+    ),
+]
+Output = Annotated[str, Parameter(help="The store: a folder or URI that keeps every run.")]
+Keep = Annotated[
+    int | None,
+    Parameter(
+        help="Afterwards, delete all but this many runs.", validator=validators.Number(gte=1)
+    ),
+]
 Modelling = Annotated[Settings, Parameter(name="*", group="Settings")]
 Running = Annotated[Execution, Parameter(name="*", group="Execution")]
 DEFAULT_SETTINGS, DEFAULT_EXECUTION, DEFAULT_SIMULATION = Settings(), Execution(), Simulation()
 
 
-@app.command
-def fit(
-    input: str,
-    *,
-    output: str,
-    settings: Modelling = DEFAULT_SETTINGS,
-    execution: Running = DEFAULT_EXECUTION,
+def _fit(
+    source: str, output: str, settings: Settings, execution: Execution, keep: int | None, warm: bool
 ) -> None:
-    """Read posts, fit the model and publish one run.
-
-    Example: `ptem fit beer.stackexchange.com.7z --topics 10 --output beer`
-
-    Parameters
-    ----------
-    input
-        A Stack Exchange dump (.7z, folder or posts file), or a Parquet table of posts.
-    output
-        The store: a folder that keeps every run.
-    """
     from ptem_spark.cli.show import Printer
     from ptem_spark.pipeline import fit as pipeline
 
-    outcome = pipeline.fit(input, output, settings, execution)
+    outcome = pipeline.fit(source, output, settings, execution, warm=warm, keep=keep)
+    if outcome.status == "unchanged":
+        print(f"The input and settings are unchanged. Run {outcome.run.id} is still the latest.")
+        return
     Printer(outcome.run).summary()
     if outcome.status == "not converged":
         raise NotConverged(outcome.cause)
+
+
+@app.command
+def fit(
+    input: Input,
+    *,
+    output: Output,
+    keep: Keep = None,
+    settings: Modelling = DEFAULT_SETTINGS,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Read posts, fit the model and publish one run. Run it again to resume an interrupted fit.
+
+    Example: `ptem fit beer.stackexchange.com.7z --topics 10 --output beer`
+    """
+    _fit(input, output, settings, execution, keep, warm=False)
+
+
+@app.command
+def refit(
+    input: Input,
+    *,
+    output: Output,
+    keep: Keep = None,
+    settings: Modelling = DEFAULT_SETTINGS,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Fit again from the store's latest run, keeping its topic ids and, but for flags, its settings.
+
+    Example: `ptem refit s3a://lake/posts --output s3a://lake/ptem --keep 30`
+    """
+    _fit(input, output, settings, execution, keep, warm=True)
 
 
 @app.command

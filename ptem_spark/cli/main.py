@@ -7,33 +7,31 @@ import sys
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import pydantic
 from cyclopts import CycloptsError, Parameter
 from cyclopts import config as configuration
 
 from ptem_spark.cli.commands import app
-from ptem_spark.errors import InputError, NotConverged
+from ptem_spark.errors import InputError, NotConverged, describe
 
 BAD_INPUT, NOT_CONVERGED, FAILED = 2, 3, 1
 
 
-def _read_config(path: Path) -> configuration.Dict:
+def _as_flag(key: str, value: Any) -> Any:
+    if key == "topics" and isinstance(value, list):
+        return ",".join(map(str, value))
+    return value if isinstance(value, bool | list) else str(value)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A TOML file's settings, with names and values spelled as flags are."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the settings in {path}: {error}") from error
-    # Flags are text, so TOML's numbers, dates and lists of topics are spelled as a flag would be.
-    as_flags = {
-        key.replace("_", "-"): ",".join(map(str, value))
-        if key == "topics" and isinstance(value, list)
-        else value
-        if isinstance(value, bool | list)
-        else str(value)
-        for key, value in values.items()
-    }
-    return configuration.Dict(as_flags, use_commands_as_keys=False, source=str(path))
+    return {key.replace("_", "-"): _as_flag(key, value) for key, value in values.items()}
 
 
 @app.meta.default
@@ -48,7 +46,8 @@ def _with_config(
     config
         A TOML file of settings, named as the flags are. Flags win over it.
     """
-    app.config = _read_config(config) if config else None
+    settings = read_config(config) if config else {}
+    app.config = configuration.Dict(settings, use_commands_as_keys=False, source=str(config))
     app(tokens, print_error=False, exit_on_error=False, result_action="return_value")
 
 
@@ -86,9 +85,7 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("PTEM_DEBUG"):
             raise
-        first_lines = " ".join(str(error).strip().splitlines()[:2])
-        status = FAILED
-        message = f"{type(error).__name__}: {first_lines} (PTEM_DEBUG=1 shows the whole trace)"
+        status, message = FAILED, f"{describe(error)} (PTEM_DEBUG=1 shows the whole trace)"
     else:
         return 0
     print(f"ptem: {message}", file=sys.stderr)

@@ -77,6 +77,7 @@ class Printer:
         self._popularity()
         self._topics()
         self._selection()
+        self._changes()
         self._diagnostics()
 
     def _popularity(self) -> None:
@@ -130,6 +131,37 @@ class Printer:
                     for row in rows
                 ],
             )
+
+    def _changes(self) -> None:
+        lineage = self.run.manifest["lineage"]
+        if not lineage["previous_run"]:
+            return
+        self._heading(f"Since run {lineage['previous_run']}")
+        rows = self._rows("changes")
+        for change in ("new", "retired", "renumbered"):
+            for row in (row for row in rows if row["change"] == change):
+                ids = " is now ".join(
+                    str(row[key]) for key in ("previous_topic", "topic") if row[key] is not None
+                )
+                self._line(f"{change.capitalize()} topic {ids}: {row['name']}")
+        if kept := [row for row in rows if row["change"] == "kept"]:
+            most = max(kept, key=lambda row: row["drift"])
+            self._line(
+                f"{len(kept)} topics kept their ids. Topic {most['topic']} drifted most, by "
+                f"{most['drift']:.2f} on a scale of 0 to 1."
+            )
+        for row in (row for row in rows if row["change"] == "moved"):
+            self._line(
+                f"The {row['name']} coefficient moved from {row['before']:.3f} to {row['after']:.3f}."
+            )
+        leaders = [row for row in rows if row["change"] == "rising" and row["after"] == 1]
+        if leaders:
+            self._line(
+                "New top experts: "
+                + ", ".join(f"{row['name']} (topic {row['topic']})" for row in leaders)
+            )
+        if lineage["advice"]:
+            self._line(lineage["advice"])
 
     def _diagnostics(self) -> None:
         fit, checks = self.run.manifest["fit"], self.run.manifest["diagnostics"]

@@ -111,7 +111,7 @@ def prepare(
 
     shard = shard_column(census.bucket_tokens, shards)
     spellings = _write_drafts(answers, shard, origin, folder, settings)
-    lemmas = group_by_lemma({spelling: count for spelling, count in spellings.collect()})
+    lemmas = group_by_lemma(dict(spellings.collect()))
 
     context = answers.frame.sparkSession.sparkContext
     answers_by_lemma = np.zeros(len(lemmas.words), np.int64)

@@ -33,6 +33,10 @@ class EngineLost(Exception):
     """The shards' state is gone, through no fault of the model's. A new engine may do better."""
 
 
+class Unreachable(EngineLost):
+    """A task could not connect to the driver's port."""
+
+
 class Engine(Protocol):
     def run(self, step: Step, /, **shared: Shared) -> Arrays:
         """Runs a step on every shard, and adds up the results."""
@@ -54,18 +58,22 @@ class Sums:
             else:
                 _add_to(self.integers, name, array)
 
-    @staticmethod
-    def total(parts: Iterable["Sums"]) -> Arrays:
-        totals: Arrays = {}
-        floats: dict[int, Arrays] = {}
+    @classmethod
+    def merged(cls, parts: Iterable["Sums"]) -> "Sums":
+        whole = cls()
         for part in parts:
-            floats |= part.floats
+            whole.floats |= part.floats
             for name, array in part.integers.items():
-                _add_to(totals, name, array)
-        for shard in sorted(floats):
-            for name, array in floats[shard].items():
-                _add_to(totals, name, array)
-        return totals
+                _add_to(whole.integers, name, array)
+        return whole
+
+    @classmethod
+    def total(cls, parts: Iterable["Sums"]) -> Arrays:
+        whole = cls.merged(parts)
+        for shard in sorted(whole.floats):
+            for name, array in whole.floats[shard].items():
+                _add_to(whole.integers, name, array)
+        return whole.integers
 
 
 def _add_to(totals: Arrays, name: str, array: Array) -> None:

@@ -1,26 +1,51 @@
 """Which engine a job gets."""
 
-from collections.abc import Callable
-from functools import partial
-
 from pyspark import SparkContext
 
-from ptem_spark.engines.base import Engine, Program
+from ptem_spark.engines.base import Engine, Program, Unreachable
+from ptem_spark.engines.executors import is_on
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.engines.staged import StagedEngine
+from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.masters import is_local
+from ptem_spark.progress import log
+from ptem_spark.settings import Execution
+
+DYNAMIC_ALLOCATION = "dynamic allocation is on, and Spark then refuses barrier stages"
 
 
-def choose_engine(context: SparkContext, wanted: str) -> str:
-    if wanted != "auto":
-        return wanted
-    return "local" if is_local(context.master) else "staged"
+class EngineChoice:
+    def __init__(self, context: SparkContext, execution: Execution, scratch: Location) -> None:
+        self._context, self._execution, self._scratch = context, execution, scratch
+        self.name: str = execution.engine
+        is_dynamic = is_on(context, "spark.dynamicAllocation.enabled") and not is_local(
+            context.master
+        )
+        if self.name == "resident" and is_dynamic:
+            raise InputError(f"--engine resident cannot run: {DYNAMIC_ALLOCATION}. Use auto.")
+        if self.name == "auto":
+            self.name = "local" if is_local(context.master) else "resident"
+            if is_dynamic:
+                self._fall_back(DYNAMIC_ALLOCATION)
 
+    def _fall_back(self, reason: str) -> None:
+        self.name = "staged"
+        log.warning("Using the staged engine, which is slower, because %s.", reason)
 
-def engine_opener(
-    context: SparkContext, name: str, program: Program, scratch: Location
-) -> Callable[[], Engine]:
-    if name == "local":
-        return partial(LocalEngine, program, context.defaultParallelism)
-    return partial(StagedEngine, context, program, scratch)
+    def open(self, program: Program) -> Engine:
+        if self.name == "local":
+            threads = self._context.defaultParallelism if is_local(self._context.master) else None
+            return LocalEngine(program, threads)
+        if self.name == "resident":
+            # Flight and its certificates take a while to import, and only clusters need them.
+            from ptem_spark.engines.resident import ResidentEngine
+
+            may_fall_back = self._execution.engine == "auto"
+            try:
+                return ResidentEngine(self._context, program, self._execution.timeout)
+            except Unreachable as error:
+                if not may_fall_back:
+                    raise
+                self._fall_back(f"executors cannot reach the driver's port ({error})")
+        return StagedEngine(self._context, program, self._scratch)

@@ -1,18 +1,55 @@
-"""What a failed Spark job means."""
+"""What Spark says of its executors. Private Spark access is confined to this file."""
 
 import re
+import time
 
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
 
-from ptem_spark.engines.base import EngineLost
+from ptem_spark.engines.base import EngineLost, Unreachable
 
-PYTHON_ERROR = re.compile(r"^(?:[\w.]+\.)?\w*(?:Error|Exception): .*", re.M)
+PYTHON_ERROR = re.compile(r"^(?:\w+\.)*([A-Z]\w+): (.*)", re.M)
+ENCRYPTION_SETTINGS = (
+    "spark.network.crypto.enabled",
+    "spark.authenticate.enableSaslEncryption",
+    "spark.ssl.rpc.enabled",
+    "spark.ssl.enabled",
+)
+
+
+def is_on(context: SparkContext, setting: str) -> bool:
+    return context.getConf().get(setting, "false").strip().lower() == "true"
+
+
+def encrypts_traffic(context: SparkContext) -> bool:
+    return any(is_on(context, setting) for setting in ENCRYPTION_SETTINGS)
+
+
+def count_slots(context: SparkContext) -> int:
+    """How many tasks can run at once just now."""
+    scala = context._jsc.sc()
+    return int(scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile()))
+
+
+def wait_for_slots(context: SparkContext, timeout: float) -> int:
+    deadline = time.monotonic() + timeout
+    while not (slots := count_slots(context)):
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"The cluster gave this job no executor in {timeout:g} s (--timeout)."
+            )
+        time.sleep(0.2)
+    return slots
 
 
 def explain_failure(error: Py4JJavaError) -> Exception:
     """The error that a task's Python raised, which a retry would repeat, or else a lost engine."""
     report = str(error.java_exception.getMessage())
-    _, raised, trace = report.partition("Traceback (most recent call last)")
-    if raised and (causes := PYTHON_ERROR.findall(trace.partition("\n\tat ")[0])):
-        return RuntimeError(f"A Spark task failed. {causes[-1]}")
-    return EngineLost(f"Spark lost a task: {report.splitlines()[0][:300]}")
+    _, _, trace = report.partition("Traceback (most recent call last)")
+    if not (causes := PYTHON_ERROR.findall(trace.partition("\n\tat ")[0])):
+        return EngineLost(f"Spark lost a task: {report.splitlines()[0][:300]}")
+    name, message = causes[-1]
+    for kind in (EngineLost, Unreachable):
+        if name == kind.__name__:
+            return kind(message)
+    return RuntimeError(f"A Spark task failed with {name}: {message}")

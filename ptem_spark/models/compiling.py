@@ -12,6 +12,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from ptem_spark.files import Location
+from ptem_spark.locks import holding
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -25,20 +28,36 @@ def _is_private(folder: Path) -> bool:
 
 
 @cache
+def source_digest() -> str:
+    """Changes with any change to the models' code."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+
+
+@cache
 def cache_folder() -> Path | None:
     """A folder that only this user can write, since numba runs what it finds there.
 
     It is named after all the models' source: numba notices a change to a kernel's own file, but
     not to the helpers that were compiled into it.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for root in (os.environ.get("NUMBA_CACHE_DIR"), user_cache, tempfile.gettempdir()):
         if root and os.path.isabs(root):
             folder = Path(root, f"ptem-spark-{os.getuid()}")
             if _is_private(folder):
-                return folder / hashlib.sha256(sources).hexdigest()[:16]
+                return folder / source_digest()
     return None
+
+
+def _one_at_a_time(compile_signature: Callable[[Any], Any], lock: Path) -> Callable[[Any], Any]:
+    """An executor's workers start together. One compiles, and the rest then find its result."""
+
+    def compile_in_turn(signature: Any) -> Any:
+        with holding(Location.of(lock)):
+            return compile_signature(signature)
+
+    return compile_in_turn
 
 
 def _compiler(*, cached: bool, **options: object) -> Callable[[Function], Function]:
@@ -47,9 +66,13 @@ def _compiler(*, cached: bool, **options: object) -> Callable[[Function], Functi
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             jit = numba.njit(nogil=True, error_model="numpy", cache=folder is not None, **options)
-            return cast(Function, jit(function))
+            dispatcher = jit(function)
         finally:
             numba.config.CACHE_DIR = users_folder
+        if folder is not None:
+            lock = folder / f"{function.__name__}.lock"
+            dispatcher.compile = _one_at_a_time(dispatcher.compile, lock)
+        return cast(Function, dispatcher)
 
     return compile_lazily
 

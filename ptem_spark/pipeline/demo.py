@@ -1,6 +1,7 @@
 """A fit that needs no data."""
 
-from ptem_spark.pipeline.fit import Outcome, attempt, fit_source
+from ptem_spark.pipeline.fit import fit_source
+from ptem_spark.pipeline.job import Outcome, attempt
 from ptem_spark.pipeline.simulate import write_forum
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.simulation.draw import ORIGIN
@@ -29,4 +30,4 @@ def demo(output: str, execution: Execution) -> tuple[Outcome, str]:
     with attempt(output, execution) as job:
         forum = job.scratch / "forum"
         write_forum(forum, FORUM, execution)
-        return fit_source(job, forum, Settings(origin=ORIGIN)), TRUTH
+        return job.finish(fit_source(job, forum, Settings(origin=ORIGIN))), TRUTH

@@ -1,133 +1,153 @@
 """Read, prepare, fit, publish."""
 
-import platform
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+import hashlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from importlib import metadata
+from functools import partial
 from typing import Any
+
+from pyspark import SparkContext
 
 from ptem_spark.corpus.answers import read_answers
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.corpus.prepare import prepare, to_datetime
-from ptem_spark.corpus.vocabulary import frequency_bounds
-from ptem_spark.engines.choice import choose_engine, engine_opener
+from ptem_spark.corpus.lemmas import load_lemmatizer
+from ptem_spark.corpus.prepare import prepare
+from ptem_spark.engines.choice import EngineChoice
+from ptem_spark.engines.probe import probe
 from ptem_spark.engines.stages import Stages
-from ptem_spark.errors import InputError
 from ptem_spark.files import Location
+from ptem_spark.masters import is_local
+from ptem_spark.models.compiling import source_digest
+from ptem_spark.models.lineage import Ancestor
+from ptem_spark.models.ptem.fitting import Fitter
 from ptem_spark.models.ptem.model import fit_ptem, program
 from ptem_spark.models.ptem.results import write_results
-from ptem_spark.progress import Progress, log
-from ptem_spark.session import spark_session
+from ptem_spark.pipeline import manifest, refit
+from ptem_spark.pipeline.job import Job, Outcome, attempt
+from ptem_spark.pipeline.memory import check_memory
+from ptem_spark.progress import log
+from ptem_spark.session import available_memory, spark_session
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import Forum, read_forum
-from ptem_spark.store.store import Run, Status, Store, new_run_id
+from ptem_spark.store.checkpoints import Checkpoint
+from ptem_spark.store.jobs import is_only_job
 
-PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "nltk", "pyarrow")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Status
-    run: Run
-    cause: str | None = None
+DRIVER_HEAP_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class Job:
-    store: Store
-    run_id: str
-    scratch: Location
-    execution: Execution
-    progress: Progress
+def _checkpoint(job: Job, described: dict[str, Any], corpus: Corpus) -> Checkpoint:
+    deciding = {name: described[name] for name in ("settings", "versions", "corpus", "lineage")}
+    deciding |= {"input": described["input"]["fingerprint"], "code": source_digest()}
+    key = hashlib.sha256(json.dumps([deciding, corpus.vocabulary.words]).encode()).hexdigest()[:24]
+    root = job.store.root / "checkpoints"
+    if is_only_job(job.store, job.run_id):
+        for stale in (folder for folder in root.children() if folder.name != key):
+            stale.delete()
+    return Checkpoint(root, key, job.scratch / "stages")
 
 
-def _corpus_entry(corpus: Corpus, settings: Settings) -> dict[str, Any]:
-    fewest, most = frequency_bounds(corpus.answers, settings)
-    return {
-        "answers": corpus.answers,
-        "users": corpus.users,
-        "words": corpus.words,
-        "tokens": sum(corpus.shard_tokens),
-        "shards": corpus.shards,
-        "shard_tokens": corpus.shard_tokens,
-        "origin": to_datetime(corpus.origin).isoformat(),
-        "min_word_answers": fewest,
-        "max_word_answers": most,
-    }
-
-
-def fit_forum(job: Job, forum: Forum, settings: Settings) -> Outcome:
-    spark, progress = forum.posts.sparkSession, job.progress
-    with ExitStack() as cache:
-        with progress.stage("read"):
-            answers = cache.enter_context(read_answers(forum, settings))
-        with progress.stage("prepare"):
-            corpus, dropped = prepare(answers, job.scratch / "corpus", settings)
-    log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
-
-    engine = choose_engine(spark.sparkContext, job.execution.engine)
-    opener = engine_opener(spark.sparkContext, engine, program(corpus), job.scratch)
-    with closing(Stages(opener, job.scratch / "stages")) as stages:
-        fit = fit_ptem(stages, corpus, settings, progress)
-        with progress.stage("write"):
-            entries = write_results(stages, fit, job.store.run_folder(job.run_id), job.scratch)
-
-    versions = {name: metadata.version(name) for name in PACKAGES}
-    manifest = {
+def _publish(job: Job, described: dict[str, Any]) -> Outcome:
+    described = described | {
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "settings": settings.model_dump(mode="json"),
-        "engine": engine,
-        "versions": versions | {"pyspark": spark.version, "python": platform.python_version()},
-        "input": {"rows": answers.audit.rows, "fingerprint": answers.fingerprint},
-        "seconds": {stage: round(seconds, 3) for stage, seconds in progress.seconds.items()},
-        "corpus": _corpus_entry(corpus, settings),
-        "dropped": dropped,
+        "seconds": {stage: round(seconds, 3) for stage, seconds in job.progress.seconds.items()},
     }
-    run = job.store.publish(job.run_id, manifest | entries, fit.converged)
-    if fit.converged:
+    fit, latest = described["fit"], job.latest_at_start
+    run = job.store.publish(job.run_id, described, fit["converged"], latest.id if latest else None)
+    if fit["converged"]:
         return Outcome("published", run)
-    cause = f"The fit did not converge in {fit.chosen.sweeps} sweeps (--max-sweeps is {settings.max_sweeps})."
+    limit = described["settings"]["max_sweeps"]
+    cause = f"The fit did not converge in {fit['sweeps']} sweeps (--max-sweeps is {limit})."
+    if fit["sweeps"] < limit:
+        cause = "The adjusted model did not converge."
     return Outcome("not converged", run, cause)
 
 
-@contextmanager
-def attempt(output: str, execution: Execution) -> Iterator[Job]:
-    """Whatever happens in the block, the store gains no partial run and no working files."""
-    store, run_id = Store(Location.of(output)), new_run_id()
-    scratch_root = Location.of(execution.scratch) if execution.scratch else store.root / "scratch"
-    job = Job(store, run_id, scratch_root / run_id, execution, Progress())
-    try:
-        (job.scratch / "started").write(b"")
-    except OSError as error:
-        raise InputError(f"Cannot write to {scratch_root}: {error.strerror or error}") from error
-    try:
-        yield job
-    except BaseException as error:
-        # Freeing space comes first, so that the status can be written to a disk that was full.
-        with suppress(OSError):
-            job.scratch.delete()
-            if not (store.run_folder(run_id) / "manifest.json").exists():
-                store.run_folder(run_id).delete()
-            store.record_status("failed", None, str(error) or type(error).__name__)
-        raise
-    finally:
-        job.scratch.delete()
-        scratch_root.delete_if_empty()
+def fit_forum(
+    job: Job, forum: Forum, settings: Settings, ancestor: Ancestor | None, digest: str | None = None
+) -> Outcome:
+    context, progress = forum.posts.sparkSession.sparkContext, job.progress
+    engines = EngineChoice(context, job.execution, job.scratch)
+    previous = ancestor.run if ancestor else None
+    with ExitStack() as cache:
+        with progress.stage("read"):
+            answers = cache.enter_context(read_answers(forum, settings))
+        if previous and refit.is_unchanged(previous, settings, "fingerprint", answers.fingerprint):
+            return Outcome("unchanged", previous)
+        with progress.stage("prepare"):
+            corpus, dropped = prepare(answers, job.scratch / "corpus", settings)
+    log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
+    described = {
+        "settings": settings.model_dump(mode="json"),
+        "versions": manifest.versions(),
+        "input": {"rows": answers.audit.rows, "fingerprint": answers.fingerprint, "digest": digest},
+        "corpus": manifest.corpus_entry(corpus, settings),
+        "dropped": dropped,
+        "lineage": refit.lineage_entry(previous, corpus.answers, settings),
+    }
+    refuse_if_too_large = partial(
+        check_memory,
+        corpus,
+        workers=context.defaultParallelism,
+        holds_shards=engines.name == "local",
+        available=int(available_memory() * (1 - DRIVER_HEAP_SHARE)),
+    )
+    refuse_if_too_large(max(settings.topic_counts, default=1))
+
+    checkpoint = _checkpoint(job, described, corpus)
+    described["resumed"] = checkpoint.restore()
+    stages = Stages(partial(engines.open, program(corpus)), job.scratch / "stages", checkpoint)
+    with closing(stages):
+        fitter = Fitter(stages, progress, ancestor, refuse_if_too_large)
+        fit = fit_ptem(fitter, corpus, settings)
+        with progress.stage("write"):
+            described |= write_results(fitter, fit, job.store.run_folder(job.run_id), job.scratch)
+    outcome = _publish(job, described | {"engine": engines.name})
+    checkpoint.discard()
+    return outcome
 
 
-def fit_source(job: Job, source: Location, settings: Settings) -> Outcome:
-    with ExitStack() as session:
+def _probe(job: Job, context: SparkContext, posts: Location) -> None:
+    readable = {"the store": job.claim, "scratch": job.scratch / "started", "the input": posts}
+    writable = {"the store": job.claim.parent, "scratch": job.scratch}
+    probe(context, readable, writable, job.execution.timeout)
+
+
+def fit_source(
+    job: Job, source: Location, settings: Settings, ancestor: Ancestor | None = None
+) -> Outcome:
+    digest = refit.digest_of_files(source)
+    if ancestor and refit.is_unchanged(ancestor.run, settings, "digest", digest):
+        return Outcome("unchanged", ancestor.run)
+    with ExitStack() as running:
         with job.progress.stage("start"):
             layout = find_tables(source, job.scratch)
-            spark = session.enter_context(spark_session(job.execution, layout.size))
-        outcome = fit_forum(job, read_forum(spark, layout), settings)
-        job.store.record_status(outcome.status, outcome.run.id, outcome.cause)
-        return outcome
+            # The driver has nothing to do while the JVM starts and reads.
+            running.enter_context(ThreadPoolExecutor(1)).submit(load_lemmatizer)
+            spark = running.enter_context(spark_session(job.execution, layout.size))
+            if not is_local(spark.sparkContext.master):
+                _probe(job, spark.sparkContext, layout.posts)
+        return fit_forum(job, read_forum(spark, layout), settings, ancestor, digest)
 
 
-def fit(source: str, output: str, settings: Settings, execution: Execution) -> Outcome:
+def fit(
+    source: str,
+    output: str,
+    settings: Settings,
+    execution: Execution,
+    *,
+    warm: bool = False,
+    keep: int | None = None,
+) -> Outcome:
+    """With `warm`, a refit: it starts from the store's latest run, if there is one."""
     with attempt(output, execution) as job:
-        return fit_source(job, Location.of(source), settings)
+        ancestor = None
+        if warm and job.latest_at_start:
+            settings = refit.inherit_settings(job.latest_at_start, settings)
+            ancestor = Ancestor.load(job.latest_at_start)
+        outcome = job.finish(fit_source(job, Location.of(source), settings, ancestor))
+    if keep and outcome.status != "not converged":
+        job.store.keep_newest(keep)
+    return outcome

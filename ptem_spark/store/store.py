@@ -3,18 +3,22 @@
 import json
 import re
 import secrets
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
+from ptem_spark.locks import holding
 from ptem_spark.store.tables import read_table
 
 FORMAT_VERSION = 1
 RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
+PUBLISHING_TIME = timedelta(hours=1)
+"""Where there are no locks, a run this fresh may be about to become the latest."""
 
 Status = Literal["published", "unchanged", "not converged", "failed"]
 
@@ -23,6 +27,10 @@ def new_run_id() -> str:
     """Ids sort by when their jobs started."""
     now = datetime.now(UTC)
     return f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03d}Z-{secrets.token_hex(3)}"
+
+
+def started_at(run_id: str) -> datetime:
+    return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%S.%f%z")
 
 
 def _write_json(location: Location, content: dict[str, Any]) -> None:
@@ -38,6 +46,9 @@ class Run:
     def id(self) -> str:
         return self.folder.name
 
+    def has_table(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return read_table(self.folder / name, columns)
 
@@ -45,6 +56,9 @@ class Run:
 @dataclass(frozen=True)
 class Store:
     root: Location
+
+    def locked(self) -> AbstractContextManager[bool | None]:
+        return holding(self.root / ".lock")
 
     def run_folder(self, run_id: str) -> Location:
         return self.root / "runs" / run_id
@@ -78,18 +92,46 @@ class Store:
         runs = map(self.open_run, reversed(self.run_ids()))
         return next((run for run in runs if run and run.manifest["published"]), None)
 
-    def publish(self, run_id: str, manifest: dict[str, Any], converged: bool) -> Run:
-        """Completes a run whose tables are written. Unconverged, it leads only an empty store."""
-        leads = converged or self.latest() is None
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "run_id": run_id,
-            "published": leads,
-        } | manifest
-        _write_json(self.run_folder(run_id) / "manifest.json", manifest)
-        if leads:
-            (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
-        return Run(self.run_folder(run_id), manifest)
+    def publish(
+        self, run_id: str, manifest: dict[str, Any], converged: bool, latest_at_start: str | None
+    ) -> Run:
+        """Completes a run whose tables are written, and makes it the latest if it deserves to be.
+
+        An unconverged run leads only an empty store, and no run displaces a converged one from a
+        job that started after its own.
+        """
+        with self.locked():
+            latest = self.latest()
+            overtaken = (
+                latest is not None
+                and latest.id != latest_at_start
+                and latest.id > run_id
+                and latest.manifest["fit"]["converged"]
+            )
+            leads = latest is None or (converged and not overtaken)
+            header = {"format_version": FORMAT_VERSION, "run_id": run_id, "published": leads}
+            run = Run(self.run_folder(run_id), header | manifest)
+            _write_json(run.folder / "manifest.json", run.manifest)
+            try:
+                if leads:
+                    (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
+            except OSError:
+                (run.folder / "manifest.json").delete()
+                raise
+        return run
+
+    def keep_newest(self, count: int) -> None:
+        """Deletes complete runs but for the latest and the newest others, `count` in all."""
+        with self.locked() as has_lock:
+            latest = self.latest()
+            runs = filter(None, map(self.open_run, reversed(self.run_ids())))
+            others = [run for run in runs if latest is None or run.id != latest.id]
+            for run in others[count - 1 :]:
+                age = datetime.now(UTC) - datetime.fromisoformat(run.manifest["created_at"])
+                if has_lock or age > PUBLISHING_TIME:
+                    # Without its manifest, a half-deleted run is no run to any reader.
+                    (run.folder / "manifest.json").delete()
+                    run.folder.delete()
 
     def record_status(self, status: Status, run_id: str | None, cause: str | None = None) -> None:
         time = datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,6 +1,8 @@
 """The adjusted model: popularity, net of a user's general skill, their activity and the period.
 
 It is fitted on each of a few spaced draws of the topics, and the fits are pooled by Rubin's rules.
+The draws are made under this model. Those of the paper's model lean toward its own estimates,
+since an answer's votes help to choose its topic.
 """
 
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import numpy as np
 from ptem_spark.arrays import Array, Arrays
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem import newton
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.shard import Shard
 from ptem_spark.models.ptem.steps import MOMENTS, take_moments
 from ptem_spark.models.ptem.vote_model import (
@@ -24,7 +27,9 @@ from ptem_spark.models.ptem.vote_model import (
     new_moments,
     vote_terms,
 )
+from ptem_spark.models.randomness import key_of
 
+WARM_UP_DRAWS, POOLED_DRAWS, SWEEPS_BETWEEN_DRAWS = 2, 5, 4
 MAX_PERIODS, ANSWERS_PER_PERIOD = 10, 50
 # Quantiles are read from fine histograms, whose integer counts add up alike in any order.
 TIME_BINS = 2**16
@@ -71,6 +76,31 @@ def terms_given_draw(
     return vote_terms(shard, topics, topic_count, features, theta)
 
 
+def adopt_vote_model(
+    shard: Shard, state: Arrays, *, period_starts: Array, theta: Array, key: str
+) -> Arrays:
+    """Makes sweeps use this model, with skill drawn from the normal that fits its posterior."""
+    features, topic_count = (
+        adjusted_features(shard, period_starts, "popularity"),
+        state["interest"].shape[1],
+    )
+    moments = new_moments(shard.users, topic_count)
+    vote_terms(shard, state["topics"], topic_count, features, theta, moments)
+    mean, square = moments["skills"].T
+    random = np.random.default_rng(key_of(key, shard.index))
+    skill = random.normal(mean, np.sqrt(np.maximum(square - mean**2, 0)))
+    state["log_means"] = features.log_means(theta) + theta[SKILL] * skill[shard.user_of_answer]
+    return {}
+
+
+def keep_draw(shard: Shard, state: Arrays) -> Arrays:
+    """Adds the current topics to `spaced_topics`, which holds the latest few."""
+    earlier = state.get("spaced_topics", [])
+    state["spaced_topics"] = np.stack([*earlier, state["topics"]][-POOLED_DRAWS:])
+    state.pop("log_means", None)
+    return {}
+
+
 def estimate_expertise(
     shard: Shard, state: Arrays, *, period_starts: Array, mean_activity: float, thetas: Array
 ) -> Arrays:
@@ -86,7 +116,7 @@ def estimate_expertise(
     return {}
 
 
-STEPS = (histograms, terms_given_draw, estimate_expertise)
+STEPS = (histograms, terms_given_draw, adopt_vote_model, keep_draw, estimate_expertise)
 
 
 def _period_ticks(answers: Array, voted: Array) -> list[int]:
@@ -112,12 +142,12 @@ def survey(engine: Engine, first_time: int, last_time: int, column: str) -> Sett
 def pool(fits: list[newton.Update]) -> Pooled:
     thetas, count = np.array([fit.theta for fit in fits]), len(fits)
     within = np.mean([fit.covariance for fit in fits], axis=0)
-    between = (1 + 1 / count) * np.cov(thetas, rowvar=False, ddof=min(1, count - 1))
+    between = (1 + 1 / count) * np.cov(thetas, rowvar=False, ddof=1)
     ratio = np.diag(within) / np.maximum(np.diag(between), 1e-12 * np.diag(within))
     return Pooled(
         theta=thetas.mean(axis=0),
         covariance=within + between,
-        degrees_of_freedom=max(count - 1, 1) * (1 + ratio) ** 2,
+        degrees_of_freedom=(count - 1) * (1 + ratio) ** 2,
         converged=all(fit.remaining < newton.TOLERANCE for fit in fits),
     )
 
@@ -129,24 +159,41 @@ def start_from_paper(paper: Array, setting: Setting) -> Array:
     return theta
 
 
-def fit_adjusted(engine: Engine, setting: Setting, column: str, theta: Array, draws: int) -> Pooled:
-    """With `column` as popularity. The fit on `popularity` also leaves each user's expertise."""
-    fits = []
-    for draw in range(draws):
-        step = partial(
-            engine.run,
-            terms_given_draw,
-            draw=draw,
-            period_starts=setting.period_starts,
-            column=column,
-        )
-        fits.append(newton.maximize(step, theta, has_skill=True))
+def _fit_draw(
+    engine: Engine, setting: Setting, column: str, draw: int, theta: Array
+) -> newton.Update:
+    terms = partial(
+        engine.run, terms_given_draw, draw=draw, period_starts=setting.period_starts, column=column
+    )
+    return newton.maximize(terms, theta, has_skill=True)
+
+
+def fit_adjusted(chain: Chain, setting: Setting, theta: Array) -> Pooled:
+    """Draws topics and fits them in turn. Leaves the draws and each user's expertise in the state."""
+    engine, fits = chain.engine, []
+    chain.recount()
+    for draw in range(WARM_UP_DRAWS + POOLED_DRAWS):
+        if draw:
+            key = chain.key_for("skill")
+            engine.run(adopt_vote_model, period_starts=setting.period_starts, theta=theta, key=key)
+            for _ in range(SWEEPS_BETWEEN_DRAWS):
+                chain.sweep(theta)
+        engine.run(keep_draw)
+        fits.append(_fit_draw(engine, setting, "popularity", -1, theta))
         theta = fits[-1].theta
-    if column == "popularity":
-        engine.run(
-            estimate_expertise,
-            period_starts=setting.period_starts,
-            mean_activity=setting.mean_activity,
-            thetas=np.array([fit.theta for fit in fits]),
-        )
+    engine.run(
+        estimate_expertise,
+        period_starts=setting.period_starts,
+        mean_activity=setting.mean_activity,
+        thetas=np.array([fit.theta for fit in fits[WARM_UP_DRAWS:]]),
+    )
+    return pool(fits[WARM_UP_DRAWS:])
+
+
+def fit_as_of(engine: Engine, setting: Setting, theta: Array) -> Pooled:
+    """The same model on the same draws, with popularity from the votes cast by each answer's day."""
+    fits = []
+    for draw in range(POOLED_DRAWS):
+        fits.append(_fit_draw(engine, setting, "popularity_as_of", draw, theta))
+        theta = fits[-1].theta
     return pool(fits)

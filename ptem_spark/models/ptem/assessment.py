@@ -32,6 +32,7 @@ class Assessment:
     heldout_log_likelihood: float
     """Per token. NaN when no token was held out."""
     answers_by_topic: Array
+    tokens_by_topic: Array
     top_words: Array
     coherence: Array
     vote_bins: Array
@@ -138,6 +139,7 @@ def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
         eaic=float(2 * (estimated - log_likelihood)),
         heldout_log_likelihood=float(heldout),
         answers_by_topic=sums["answers"],
+        tokens_by_topic=sums["word_topic"][:, :topics].sum(axis=0),
         top_words=top_words,
         coherence=_coherence(pairs, corpus.answers),
         vote_bins=sums["vote_bins"],

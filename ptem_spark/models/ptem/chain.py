@@ -25,6 +25,8 @@ class Problem:
     topic_count: int
     share: float = 1.0
     """Answers whose lot is at least this are held out."""
+    rough: bool = False
+    """Fit only as far as is needed to compare numbers of topics."""
 
     @property
     def alpha(self) -> float:
@@ -47,8 +49,12 @@ class Chain:
     def word_topic(self) -> Array:
         return self.padded_counts[:, : self.problem.topic_count]
 
+    def key_for(self, purpose: str) -> str:
+        """Names a random stream that no other seed, stage or sweep has."""
+        return f"{self._key}/{purpose}/{self.sweeps}"
+
     def scatter(self, share: float) -> None:
-        key = f"{self._key}/scatter/{self.sweeps}"
+        key = self.key_for("scatter")
         self.engine.run(steps.scatter, topic_count=self.problem.topic_count, share=share, key=key)
         self.recount()
 
@@ -69,7 +75,7 @@ class Chain:
             theta=theta,
             coldness=float(coldness),
             share=self.problem.share if share is None else share,
-            key=f"{self._key}/{self.sweeps}",
+            key=self.key_for("sweep"),
         )["change"]
         self.sweeps += 1
         self._on_sweep()

@@ -11,7 +11,6 @@ from ptem_spark.models.ptem import newton, steps
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
 
-SPACED_DRAWS = 5
 MAX_STEP = 0.1
 MAX_TREND = 2.0
 
@@ -42,14 +41,20 @@ def first_theta(chain: Chain) -> Array:
     return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
 
 
+def _detrended(series: Array) -> Array:
+    """Draws (along the first axis) less their straight line."""
+    places = np.arange(len(series)) - (len(series) - 1) / 2
+    centred = series - series.mean(axis=0)
+    slope = np.einsum("d,d...->...", places, centred) / max((places**2).sum(), 1e-300)
+    return np.asarray(centred - np.multiply.outer(places, slope))
+
+
 def trend_of(series: Array) -> float:
     if len(series) < 4:
         return math.inf
-    half, places = len(series) // 2, np.arange(len(series))
-    centred = series - series[0]
-    noise = np.std(centred - np.polyval(np.polyfit(places, centred, 1), places), ddof=2)
-    rounding = 1e-12 * abs(series[0])
-    return float(abs(centred[-half:].mean() - centred[:half].mean()) / (noise + rounding))
+    half, rounding = len(series) // 2, 1e-12 * abs(series[0])
+    change = (series[-half:] - series[:half]).mean()
+    return float(abs(change) / (_detrended(series).std(ddof=2) + rounding))
 
 
 def iterate(chain: Chain, theta: Array, burn_in: int, draws: int) -> Iteration:
@@ -57,22 +62,20 @@ def iterate(chain: Chain, theta: Array, burn_in: int, draws: int) -> Iteration:
     for _ in range(burn_in):
         chain.sweep(theta)
     chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
-    kept = {draws - 1 - draws * place // SPACED_DRAWS for place in range(SPACED_DRAWS)}
     terms, log_joints, seconds = [], [], 0.0
     word_probabilities = np.zeros(chain.word_topic.shape)
-    for draw in range(draws):
+    for _ in range(draws):
         started = time.perf_counter()
         chain.sweep(theta)
         seconds += time.perf_counter() - started
         word_probabilities += chain.word_probabilities()
         terms.append(chain.vote_terms(theta))
         log_joints.append(chain.log_joint(terms[-1]))
-        if draw in kept:
-            chain.engine.run(steps.keep_draw)
 
     gradients = np.array([term["gradient"] for term in terms])
     # Louis' identity. Quadrature has taken out what expertise hides; this takes out the topics'.
-    missing = np.cov(gradients, rowvar=False, ddof=min(1, len(terms) - 1))
+    noise = _detrended(gradients)
+    missing = np.einsum("dp,dq->pq", noise, noise) / max(draws - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
     trend = trend_of(np.array(log_joints))

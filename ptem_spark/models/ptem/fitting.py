@@ -10,17 +10,17 @@ import numpy as np
 from ptem_spark.arrays import Array
 from ptem_spark.engines.base import Engine
 from ptem_spark.engines.stages import Stages
+from ptem_spark.models.lineage import Ancestor
 from ptem_spark.models.ptem import em, start, steps
 from ptem_spark.models.ptem.assessment import Assessment, assess
 from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.warm_start import inherit_ids
 from ptem_spark.progress import Progress
 
-# The length of each E-step, in units of `--draws`. Short ones bring θ close. Later ones grow,
-# because what keeps a late iteration from converging is its own Monte Carlo error.
-LENGTHS = (0.1, 0.4, 1, 1, 2, 2, 4, 4, 8)
+# The length of each E-step, in units of `--draws`. Short ones bring θ close. Late ones grow, in
+# case it is their own Monte Carlo error that keeps them from converging.
+LENGTHS = (0.1, 0.4, *[1] * 8, *[2] * 4, 4)
 SHORT_ITERATIONS = 2
-NOISE_STEP = 0.3
-"""M-steps shorter than this many standard errors are averaged, being mostly noise."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ def cold_start(chain: Chain) -> Array:
 class Fitter:
     stages: Stages
     progress: Progress
+    ancestor: Ancestor | None = None
+    """The run whose topic ids are kept."""
+    check_size: Callable[[int], None] = lambda topic_count: None
 
     def _chain(self, engine: Engine, problem: Problem, name: str) -> Chain:
         return Chain(engine, problem, name, self.progress.advance)
@@ -80,31 +83,32 @@ class Fitter:
         *,
         after: str | None = None,
         first_iteration: int = 0,
-        rough: bool = False,
     ) -> Fitted:
-        """`begin` assigns the topics, from the state of the stage `after`, and returns a first θ.
-
-        A `rough` fit stops after the short iterations, which is enough to compare topic counts.
-        """
+        """`begin` assigns the topics, from the state of the stage `after`, and returns a first θ."""
         settings, title = problem.settings, f"{problem.topic_count} topics"
 
         def run_start(engine: Engine) -> Started:
             planned = start.planned_sweeps(problem) if begin is cold_start else None
             self.progress.begin(f"{title}: start", planned)
             chain = self._chain(engine, problem, stage)
-            return Started(begin(chain), chain.sweeps)
+            theta = begin(chain)
+            if self.ancestor and not problem.rough:
+                inherit_ids(chain, self.ancestor)
+            return Started(theta, chain.sweeps)
 
+        self.check_size(problem.topic_count)
         stage = f"{name}-start"
         started = self.stages.run(stage, Started, run_start, after=after)
         theta, sweeps = started.theta, started.sweeps
-        averaged: list[em.Iteration] = []
         for number in count(first_iteration):
             wanted = round(settings.draws * LENGTHS[min(number, len(LENGTHS) - 1)])
             left = max(settings.max_sweeps - sweeps, 1)
             burn_in = min(settings.burn_in, left // 2)
             draws = min(wanted, left - burn_in)
             sweeps += burn_in + draws
-            is_last = sweeps >= settings.max_sweeps or (rough and number + 1 == SHORT_ITERATIONS)
+            is_last = sweeps >= settings.max_sweeps or (
+                problem.rough and number + 1 == SHORT_ITERATIONS
+            )
             self.progress.begin(f"{title}: EM iteration {number + 1}", burn_in + draws)
             previous, stage = stage, f"{name}-em{number}"
             work = partial(
@@ -120,8 +124,7 @@ class Fitter:
             self.stages.release(previous)
             if is_last or last.converged:
                 break
-            averaged = [*averaged, last] if last.remaining_step < NOISE_STEP else [last]
-            theta = np.average([it.theta for it in averaged], 0, [it.draws for it in averaged])
+            theta = last.theta
 
         assessment = self.stages.run(
             f"{name}-assessment",

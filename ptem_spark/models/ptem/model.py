@@ -1,6 +1,5 @@
 """A whole PTEM fit: the number of topics, the chains, and the adjusted model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -12,15 +11,14 @@ from ptem_spark.engines.base import Engine, Program
 from ptem_spark.engines.stages import Stages
 from ptem_spark.models.ptem import adjusted, assessment, search, shard_tables, steps
 from ptem_spark.models.ptem.chain import Chain, Problem
-from ptem_spark.models.ptem.em import SPACED_DRAWS
 from ptem_spark.models.ptem.fitting import Fitted, Fitter
 from ptem_spark.models.ptem.shard import open_shard
-from ptem_spark.progress import Progress, log
+from ptem_spark.models.ptem.warm_start import warm_start
+from ptem_spark.progress import log
 from ptem_spark.settings import Settings
 
 TRAINING_SHARE = 0.9
 MOST_SEARCHED_TOPICS = 512
-POPULARITY_COLUMNS = {"adjusted": "popularity", "adjusted_as_of": "popularity_as_of"}
 
 
 def program(corpus: Corpus) -> Program:
@@ -62,8 +60,8 @@ def choose_topic_count(
     best: list[Fitted] = []
 
     def eaic_of(topics: int) -> float:
-        problem = Problem(corpus, settings, topics, TRAINING_SHARE)
-        fitted = fitter.fit(f"search{topics}", problem, rough=True)
+        problem = Problem(corpus, settings, topics, TRAINING_SHARE, rough=True)
+        fitted = fitter.fit(f"search{topics}", problem)
         log.info("%d topics: eAIC %.0f", topics, fitted.assessment.eaic)
         candidates.append(Candidate(topics, fitted.assessment))
         best.append(fitted)
@@ -90,11 +88,19 @@ def _first_chain(
     fitter: Fitter, corpus: Corpus, settings: Settings
 ) -> tuple[Fitted, list[Candidate]]:
     if len(settings.topic_counts) == 1:
-        return fitter.fit("chain0", Problem(corpus, settings, settings.topic_counts[0])), []
+        problem, ancestor = Problem(corpus, settings, settings.topic_counts[0]), fitter.ancestor
+        if ancestor and ancestor.topic_count == problem.topic_count:
+            warm = partial(warm_start, ancestor=ancestor)
+            return fitter.fit("chain0", problem, warm, first_iteration=1), []
+        return fitter.fit("chain0", problem), []
     best, candidates = choose_topic_count(fitter, corpus, settings)
     begin = partial(_take_in_held_out, theta=best.last.theta)
     fitted = fitter.fit(
-        "chain0", replace(best.problem, share=1.0), begin, after=best.stage, first_iteration=1
+        "chain0",
+        replace(best.problem, share=1.0, rough=False),
+        begin,
+        after=best.stage,
+        first_iteration=1,
     )
     fitter.stages.release(best.stage)
     return replace(fitted, sweeps=best.sweeps + fitted.sweeps), candidates
@@ -114,43 +120,34 @@ def fit_adjusted_models(
     stages: Stages, fitted: Fitted
 ) -> dict[str, tuple[adjusted.Setting, adjusted.Pooled]]:
     """Leaves every user's estimates in the state of the stage named "adjusted"."""
-    corpus, draws = fitted.problem.corpus, min(SPACED_DRAWS, fitted.last.draws)
-    results: dict[str, tuple[adjusted.Setting, adjusted.Pooled]] = {}
-    for name, column in POPULARITY_COLUMNS.items():
-        is_main = not results
-        if not (is_main or corpus.has_vote_dates):
-            break
-        after = fitted.stage if is_main else "adjusted"
-        survey = partial(
+    corpus = fitted.problem.corpus
+
+    def survey(column: str) -> adjusted.Setting:
+        work = partial(
             adjusted.survey, first_time=corpus.first_time, last_time=corpus.last_time, column=column
         )
-        setting = stages.run(
-            f"{name}-survey", adjusted.Setting, survey, after=after, changes_state=False
+        return stages.run(
+            f"survey-{column}", adjusted.Setting, work, changes_state=False, after=fitted.stage
         )
+
+    def fit_main(engine: Engine) -> adjusted.Pooled:
         theta = adjusted.start_from_paper(fitted.last.theta, setting)
-        work = partial(
-            adjusted.fit_adjusted, setting=setting, column=column, theta=theta, draws=draws
-        )
-        results[name] = (
-            setting,
-            stages.run(name, adjusted.Pooled, work, after=after, changes_state=is_main),
-        )
-    return results
+        return adjusted.fit_adjusted(Chain(engine, fitted.problem, "adjusted"), setting, theta)
+
+    setting = survey("popularity")
+    as_of_setting = survey("popularity_as_of") if corpus.has_vote_dates else None
+    main = stages.run("adjusted", adjusted.Pooled, fit_main, after=fitted.stage)
+    if as_of_setting is None:
+        return {"adjusted": (setting, main)}
+    work = partial(adjusted.fit_as_of, setting=as_of_setting, theta=main.theta)
+    as_of = stages.run("as-of", adjusted.Pooled, work, after="adjusted", changes_state=False)
+    return {"adjusted": (setting, main), "adjusted_as_of": (as_of_setting, as_of)}
 
 
-FirstChain = Callable[[Fitter, Corpus, Settings], tuple[Fitted, list[Candidate]]]
-
-
-def fit_ptem(
-    stages: Stages,
-    corpus: Corpus,
-    settings: Settings,
-    progress: Progress,
-    first_chain: FirstChain = _first_chain,
-) -> Fit:
-    fitter = Fitter(stages, progress)
+def fit_ptem(fitter: Fitter, corpus: Corpus, settings: Settings) -> Fit:
+    stages, progress = fitter.stages, fitter.progress
     with progress.stage("fit"):
-        first, candidates = first_chain(fitter, corpus, settings)
+        first, candidates = _first_chain(fitter, corpus, settings)
         others = [fitter.fit(f"chain{n}", first.problem) for n in range(1, settings.chains)]
         chains = [first, *others]
         agreements = [_agreement(stages, *pair) for pair in combinations(chains, 2)]

@@ -4,13 +4,9 @@ import numpy as np
 from scipy.spatial import distance
 
 from ptem_spark.arrays import Array
+from ptem_spark.models.lineage import profiles
 
 COMPARED_WORDS = 2000
-
-
-def profiles(word_topic: Array) -> Array:
-    """A row for each topic, such that distances between rows are Hellinger's."""
-    return np.sqrt(word_topic / np.maximum(word_topic.sum(axis=0), 1e-300)).T
 
 
 def _ward_groups(points: Array, sizes: Array, groups: int) -> Array:

@@ -87,6 +87,7 @@ class Moments(NamedTuple):
     means: Array
     squares: Array
     skills: Array
+    """The first two moments of s."""
 
 
 @helper
@@ -306,7 +307,8 @@ def _add_moments(cells: Cells, grid: Grid, moments: Moments, user: int) -> None:
     for i in range(len(grid.skill_weights)):
         skill_mean += grid.skill_weights[i] * grid.skills[i * width]
         skill_square += grid.skill_weights[i] * grid.skills[i * width] ** 2
-    moments.skills[user] += skill_mean
+    moments.skills[user, 0] += skill_mean
+    moments.skills[user, 1] += skill_square
     for topic in range(len(grid.modes)):
         if _is_empty(cells, topic):
             mean = moments.skill_loading * skill_mean

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.engines.stages import Stages
 from ptem_spark.files import Location
+from ptem_spark.models.changes import changes
 from ptem_spark.models.ptem import shard_tables
 from ptem_spark.models.ptem.coefficients import coefficients
 from ptem_spark.models.ptem.diagnostics import diagnostics
-from ptem_spark.models.ptem.fitting import Fitted
+from ptem_spark.models.ptem.fitting import Fitted, Fitter
 from ptem_spark.models.ptem.model import Candidate, Fit
 from ptem_spark.models.ptem.verdict import verdict
 from ptem_spark.store.tables import read_table, write_part
@@ -33,6 +33,7 @@ def _topics(fitted: Fitted) -> pa.Table:
             ],
             "top_words": top_words,
             "answers": answers,
+            "tokens": assessment.tokens_by_topic,
             "share": answers / answers.sum(),
             "coherence": assessment.coherence,
         }
@@ -68,10 +69,10 @@ def _selection(fit: Fit) -> pa.Table:
     )
 
 
-def write_results(stages: Stages, fit: Fit, run: Location, scratch: Location) -> dict[str, Any]:
+def write_results(fitter: Fitter, fit: Fit, run: Location, scratch: Location) -> dict[str, Any]:
     """Writes the run's tables, and returns the manifest's entries on the fit."""
     fitted, corpus, experts = fit.chosen, fit.chosen.problem.corpus, scratch / "experts"
-    stages.apply(
+    fitter.stages.apply(
         lambda engine: engine.run(
             shard_tables.write_tables,
             run=run.uri,
@@ -95,6 +96,11 @@ def write_results(stages: Stages, fit: Fit, run: Location, scratch: Location) ->
             }
         ),
     }
+    if fitter.ancestor:
+        old = fitter.ancestor.word_topic(corpus.vocabulary)
+        small_tables["changes"] = changes(
+            fitter.ancestor, small_tables, fitted.last.word_probabilities, old
+        )
     for name, table in small_tables.items():
         write_part(run / name, 0, table)
     return {

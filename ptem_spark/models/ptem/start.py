@@ -10,12 +10,13 @@ from ptem_spark.arrays import Array
 from ptem_spark.models.ptem.chain import Chain, Problem
 from ptem_spark.models.ptem.pooling import pool_topics
 
-RUNS = 10
+RUNS, ROUGH_RUNS = 16, 8
 SWEEPS_PER_RUN = 45
-SETTLING_SWEEPS = 50
+COOLING_SWEEPS, COLD_SWEEPS = 100, 20
+SETTLING_SWEEPS = COOLING_SWEEPS + COLD_SWEEPS + 2
 # Topics form when an average answer's words count for about this many. Raising the word term to
 # a power makes them count for fewer, which lets answers move between topics.
-FORMING_TOKENS = (5.5, 14.0)
+FORMING_TOKENS = (5.0, 13.0)
 # A sample of this size shows the topics as well as a whole large corpus does.
 SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_TOPIC = 50_000, 1000
 
@@ -23,7 +24,8 @@ SAMPLE_ANSWERS, SAMPLE_ANSWERS_PER_TOPIC = 50_000, 1000
 def planned_sweeps(problem: Problem) -> int:
     if problem.topic_count == 1 or problem.settings.start == "random":
         return 0
-    return min(RUNS * SWEEPS_PER_RUN + SETTLING_SWEEPS + 2, problem.settings.max_sweeps // 2)
+    runs = ROUGH_RUNS if problem.rough else RUNS
+    return min(runs * SWEEPS_PER_RUN + SETTLING_SWEEPS, problem.settings.max_sweeps // 2)
 
 
 def sample_share(problem: Problem) -> float:
@@ -53,13 +55,13 @@ def settle(chain: Chain, word_topic: Array) -> None:
     share = sample_share(chain.problem)
     chain.assign_from(word_topic, share)
     warm = _coldness(chain.problem, FORMING_TOKENS[1])
-    for sweep in range(SETTLING_SWEEPS):
-        chain.sweep(coldness=warm if sweep < SETTLING_SWEEPS // 3 else 1.0, share=share)
+    for coldness in (*np.geomspace(warm, 1, COOLING_SWEEPS), *np.ones(COLD_SWEEPS)):
+        chain.sweep(coldness=coldness, share=share)
     chain.sweep()
 
 
 def start(chain: Chain) -> None:
-    runs = (planned_sweeps(chain.problem) - SETTLING_SWEEPS - 2) // SWEEPS_PER_RUN
+    runs = (planned_sweeps(chain.problem) - SETTLING_SWEEPS) // SWEEPS_PER_RUN
     if runs < 1:
         chain.scatter(chain.problem.share)
         return

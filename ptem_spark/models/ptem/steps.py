@@ -43,6 +43,12 @@ def scatter(shard: Shard, state: Arrays, *, topic_count: int, share: float, key:
     return {}
 
 
+def relabel(shard: Shard, state: Arrays, *, ids: Array) -> Arrays:
+    assigned = state["topics"] >= 0
+    state["topics"][assigned] = ids[state["topics"][assigned]]
+    return {}
+
+
 def recount(shard: Shard, state: Arrays, *, words: int, topic_count: int) -> Arrays:
     return {"word_topic": counts_by_word(shard, state["topics"], words, topic_count)}
 
@@ -67,9 +73,11 @@ def sweep(
     share: float,
     key: str,
 ) -> Arrays:
+    """Votes follow the paper's model, unless the state has another model's `log_means`."""
     scale, rates = float(theta[EXPERTISE]), np.empty(len(shard))
     if scale > 0:
-        np.exp(paper_log_means(shard, theta) - theta[LOG_DISPERSION], out=rates)
+        log_means = state["log_means"] if "log_means" in state else paper_log_means(shard, theta)
+        np.exp(log_means - theta[LOG_DISPERSION], out=rates)
     change = gibbs.sweep_shard(
         shard.texts,
         gibbs.Votes(shard.votes, rates, scale, float(np.exp(theta[LOG_DISPERSION]))),
@@ -89,12 +97,6 @@ def sweep(
 def begin_draws(shard: Shard, state: Arrays, *, topic_count: int, draws: int) -> Arrays:
     state["visits"] = np.zeros((len(shard), topic_count), np.min_scalar_type(draws))
     state |= new_moments(shard.users, topic_count)
-    state["spaced_topics"] = np.empty((0, len(shard)), np.int16)
-    return {}
-
-
-def keep_draw(shard: Shard, state: Arrays) -> Arrays:
-    state["spaced_topics"] = np.vstack((state["spaced_topics"], state["topics"]))
     return {}
 
 
@@ -117,7 +119,7 @@ def paper_terms(
 def take_moments(state: Arrays, draws: int) -> tuple[Array, Array, Array]:
     """Removes the running moments, and returns each cell's mean and deviation and each skill."""
     means, squares, skills = (state.pop(name) / draws for name in MOMENTS)
-    return means, np.sqrt(np.maximum(squares - means**2, 0)), skills
+    return means, np.sqrt(np.maximum(squares - means**2, 0)), skills[:, 0]
 
 
 def forget_draws(shard: Shard, state: Arrays) -> Arrays:
@@ -146,10 +148,10 @@ def vote_totals(shard: Shard, state: Arrays) -> Arrays:
 
 STEPS = (
     scatter,
+    relabel,
     recount,
     sweep,
     begin_draws,
-    keep_draw,
     paper_terms,
     forget_draws,
     summarize_draws,

@@ -26,6 +26,10 @@ class Features(NamedTuple):
     values: Array
     has_skill: bool
 
+    def log_means(self, theta: Array) -> Array:
+        """At zero skill and expertise."""
+        return bounded(np.einsum("af,af->a", theta[self.columns], self.values))
+
 
 def paper_features(shard: Shard) -> Features:
     columns = np.empty((len(shard), 2), np.int32)
@@ -75,7 +79,7 @@ def count_terms(shard: Shard, topics: Array, dispersion: float) -> tuple[float, 
 
 def new_moments(users: int, topic_count: int) -> Arrays:
     by_cell = {name: np.zeros((users, topic_count), np.float32) for name in ("means", "squares")}
-    return by_cell | {"skills": np.zeros(users)}
+    return by_cell | {"skills": np.zeros((users, 2))}
 
 
 def vote_terms(
@@ -92,8 +96,7 @@ def vote_terms(
     for a model with skill.
     """
     dispersion = float(np.exp(theta[LOG_DISPERSION]))
-    log_means = bounded(np.einsum("af,af->a", theta[features.columns], features.values))
-    log_rates = log_means - theta[LOG_DISPERSION]
+    log_rates = features.log_means(theta) - theta[LOG_DISPERSION]
     scales = float(theta[SKILL]), float(theta[EXPERTISE])
     sums = moments or new_moments(0, 0)
     gradient, lower = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))

@@ -1,0 +1,173 @@
+"""What submit.sh runs: `ptem` itself for a local master, and spark-submit for any other."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from ptem_spark.cli import main as cli
+from ptem_spark.cli.packing import LAUNCHER, packed_environment
+from ptem_spark.errors import InputError
+from ptem_spark.masters import is_local
+
+JOBS = Path(__file__).parent.parent.parent / "jobs"
+SPARK_COMMANDS = ("fit", "refit", "simulate", "demo")
+ENVIRONMENT_FOLDER = "ptem_environment"
+# spark-submit's options, and the setting that each stands for.
+SPARK_OPTIONS = {
+    "--master": "spark.master",
+    "--deploy-mode": "spark.submit.deployMode",
+    "--name": "spark.app.name",
+    "--driver-memory": "spark.driver.memory",
+    "--driver-cores": "spark.driver.cores",
+    "--driver-java-options": "spark.driver.extraJavaOptions",
+    "--driver-class-path": "spark.driver.extraClassPath",
+    "--executor-memory": "spark.executor.memory",
+    "--executor-cores": "spark.executor.cores",
+    "--num-executors": "spark.executor.instances",
+    "--total-executor-cores": "spark.cores.max",
+    "--queue": "spark.yarn.queue",
+    "--jars": "spark.jars",
+    "--packages": "spark.jars.packages",
+    "--repositories": "spark.jars.repositories",
+    "--files": "spark.files",
+    "--archives": "spark.archives",
+    "--principal": "spark.kerberos.principal",
+    "--keytab": "spark.kerberos.keytab",
+}
+PASSED_AS_OPTIONS = {setting: option for option, setting in SPARK_OPTIONS.items()}
+PROPERTY = re.compile(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?[ \t]*(.*?)[ \t\r]*$", re.M)
+SECRET = re.compile(
+    r"(?i)^((?:--conf=)?[^=]*(?:secret|password|token|access[._]?key)[^=]*=).*", re.S
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("submit.sh", add_help=False, allow_abbrev=False)
+    for option, setting in SPARK_OPTIONS.items():
+        parser.add_argument(option, dest=setting)
+    parser.add_argument("--conf", action="append", default=[])
+    for option in ("--properties-file", "--config"):
+        parser.add_argument(option, type=Path)
+    parser.add_argument("--proxy-user")
+    parser.add_argument("--dry-run", action="store_true")
+    return parser
+
+
+def _read_properties(path: Path) -> dict[str, str]:
+    try:
+        return dict(PROPERTY.findall(path.read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the Spark profile {path}: {error}") from error
+
+
+def _site_defaults() -> dict[str, str]:
+    home = os.environ.get("SPARK_HOME")
+    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
+    path = Path(folder or "", "spark-defaults.conf")
+    return _read_properties(path) if folder and path.exists() else {}
+
+
+def _given_settings(options: argparse.Namespace) -> dict[str, str]:
+    """Spark settings from the profile, the job's file and the flags. The later ones win."""
+    settings = _read_properties(options.properties_file) if options.properties_file else {}
+    job = cli.read_config(options.config) if options.config else {}
+    if "master" in job:
+        settings["spark.master"] = job["master"]
+    for pair in [*job.get("conf", []), *options.conf]:
+        key, has_value, value = pair.partition("=")
+        if not has_value:
+            raise InputError(f"--conf {pair}: give KEY=VALUE.")
+        settings[key] = value
+    flags = vars(options)
+    return settings | {key: flags[key] for key in SPARK_OPTIONS.values() if flags[key] is not None}
+
+
+def _check_cluster_mode(master: str, settings: dict[str, str]) -> None:
+    if master.startswith(("spark://", "local")):
+        raise InputError(f"Spark has no cluster mode for Python on {master}. Use client mode.")
+    if master.startswith("k8s://") and "spark.kubernetes.file.upload.path" not in settings:
+        raise InputError(
+            "Cluster mode on Kubernetes needs --conf spark.kubernetes.file.upload.path=URI, "
+            "a shared folder through which the Python environment is shipped."
+        )
+
+
+def _spark_submit_program() -> str:
+    if home := os.environ.get("SPARK_HOME"):
+        return str(Path(home, "bin", "spark-submit"))
+    import pyspark
+
+    return str(Path(pyspark.__file__).parent / "bin" / "spark-submit")
+
+
+def _cluster_command(
+    options: argparse.Namespace, job: list[str], given: dict[str, str], known: dict[str, str]
+) -> list[str]:
+    master, in_cluster = known["spark.master"], known.get("spark.submit.deployMode") == "cluster"
+    if in_cluster:
+        _check_cluster_mode(master, known)
+    python = f"./{ENVIRONMENT_FOLDER}/{LAUNCHER}"
+    settings = {"spark.app.name": "ptem-spark"} | given
+    settings["spark.pyspark.python"] = python
+    settings["spark.pyspark.driver.python"] = python if in_cluster else sys.executable
+
+    def ship(setting: str, item: object) -> None:
+        settings[setting] = ",".join(filter(None, [known.get(setting), str(item)]))
+
+    ship("spark.archives", f"{packed_environment(build=not options.dry_run)}#{ENVIRONMENT_FOLDER}")
+    if options.config:
+        job = [*job, "--config", options.config.name if in_cluster else str(options.config)]
+        if in_cluster:
+            ship("spark.files", options.config.resolve())
+    command = [_spark_submit_program()]
+    if not in_cluster and "log4j" not in known.get(key := "spark.driver.extraJavaOptions", ""):
+        quiet = (Path(cli.__file__).parent.parent / "log4j2.properties").as_uri()
+        settings[key] = f"{known.get(key, '')} -Dlog4j.configurationFile={quiet}".strip()
+    for key, value in settings.items():
+        command += (
+            [PASSED_AS_OPTIONS[key], value]
+            if key in PASSED_AS_OPTIONS
+            else ["--conf", f"{key}={value}"]
+        )
+    if options.proxy_user:
+        command += ["--proxy-user", options.proxy_user]
+    return [*command, str(JOBS / f"{job[0]}.py"), *job[1:]]
+
+
+def command_for(arguments: list[str]) -> tuple[list[str], bool]:
+    """The command to run, and whether it should only be shown."""
+    options, job = _parser().parse_known_args(arguments)
+    given = _given_settings(options)
+    known = _site_defaults() | given
+    needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h"} & set(job)
+    if needs_spark and not is_local(known.get("spark.master", "local")):
+        return _cluster_command(options, job, given, known), options.dry_run
+    if needs_spark:
+        job += [f"--conf={key}={value}" for key, value in given.items() if key != "spark.master"]
+        job += [f"--master={given['spark.master']}"] if "spark.master" in given else []
+    job += ["--config", str(options.config)] if options.config else []
+    return [sys.executable, "-P", "-m", "ptem_spark", *job], options.dry_run
+
+
+def main() -> None:
+    try:
+        command, dry_run = command_for(sys.argv[1:])
+    except InputError as error:
+        print(f"ptem: {error}", file=sys.stderr)
+        sys.exit(cli.BAD_INPUT)
+    if dry_run:
+        print(shlex.join(SECRET.sub(r"\1***", word) for word in command))
+    elif command[0] == sys.executable:
+        sys.argv[1:] = command[4:]
+        cli.main()
+    else:
+        # spark-submit looks for its home with the first Python that it finds.
+        os.environ.setdefault("SPARK_HOME", str(Path(command[0]).parent.parent))
+        os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    main()

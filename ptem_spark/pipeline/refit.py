@@ -1,0 +1,63 @@
+"""What a refit takes over from the store's latest run."""
+
+import hashlib
+from typing import Any
+
+from pydantic import ValidationError
+
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.progress import log
+from ptem_spark.settings import Settings
+from ptem_spark.store.store import Run
+
+LARGEST_HASHED_INPUT = 2**30
+
+
+def inherit_settings(latest: Run, given: Settings) -> Settings:
+    kept = latest.manifest["settings"] | {"topics": latest.manifest["fit"]["topics"]}
+    try:
+        return Settings(**kept | given.model_dump(exclude_unset=True))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(f"The flags conflict with the latest run's settings: {cause}.") from error
+
+
+def is_unchanged(latest: Run, settings: Settings, kind: str, fingerprint: str | None) -> bool:
+    """Whether a refit would have nothing to add. `kind` names the manifest's entry for the input."""
+    if fingerprint is None or fingerprint != latest.manifest["input"][kind]:
+        return False
+    as_before = (inherit_settings(latest, Settings()), Settings(**latest.manifest["settings"]))
+    same = any(settings.model_dump() == earlier.model_dump() for earlier in as_before)
+    return same and bool(latest.manifest["fit"]["converged"])
+
+
+def digest_of_files(source: Location) -> str | None:
+    """A hash of a small local input's bytes, which can show it unchanged before Spark starts."""
+    if not (source.is_local and source.exists()):
+        return None
+    names = source.files() if source.is_folder() else [""]
+    files = [source / name if name else source for name in names]
+    if not files or sum(file.info().size for file in files) > LARGEST_HASHED_INPUT:
+        return None
+    digest = hashlib.sha256()
+    for name, file in zip(names, files, strict=True):
+        with open(file.uri, "rb") as content:
+            digest.update(
+                name.encode(errors="replace") + hashlib.file_digest(content, "sha256").digest()
+            )
+    return digest.hexdigest()[:32]
+
+
+def lineage_entry(previous: Run | None, answers: int, settings: Settings) -> dict[str, Any]:
+    chosen_at, advice = answers, None
+    if previous and settings.topic_counts == [previous.manifest["fit"]["topics"]]:
+        chosen_at = previous.manifest["lineage"]["answers_when_topics_chosen"]
+    if answers >= 2 * chosen_at:
+        advice = (
+            f"The corpus has grown from {chosen_at:,} to {answers:,} answers since the number of "
+            "topics was chosen. Search for it again: refit with --topics auto."
+        )
+        log.warning(advice)
+    previous_id = previous.id if previous else None
+    return {"previous_run": previous_id, "answers_when_topics_chosen": chosen_at, "advice": advice}

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Sets up a Python environment on first use, then runs a ptem command: directly for a local
+# master, through spark-submit for any other.
+#
+#   ./submit.sh COMMAND [ARGUMENTS] [SPARK-SUBMIT OPTIONS] [--dry-run]
+#   ./submit.sh test | slow | lint | benchmark NAME
+#
+# PTEM_VENV moves the environment. PTEM_PYTHON picks the interpreter that makes it.
+set -euo pipefail
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+venv=${PTEM_VENV:-$here/.venv}
+python=$venv/bin/python
+
+refuse() { # what is wrong, then the package in apt, dnf and Homebrew
+    local install="sudo apt install $2"
+    if command -v brew >/dev/null; then install="brew install $4"; fi
+    if command -v dnf >/dev/null; then install="sudo dnf install $3"; fi
+    echo "submit.sh: $1. Install it with: $install" >&2
+    exit 2
+}
+
+check_java() {
+    local report version
+    report=$("${JAVA_HOME:+$JAVA_HOME/bin/}java" -version 2>&1) || report=
+    [[ $report =~ version\ \"([0-9]+) ]] && version=${BASH_REMATCH[1]} || version=0
+    ((version >= 17)) ||
+        refuse "Java 17 or newer is needed" openjdk-17-jre-headless java-17-openjdk-headless openjdk@17
+}
+
+make_environment() {
+    local candidate
+    for candidate in ${PTEM_PYTHON:-python3 python3.11 python3.12 python3.13 python3.14}; do
+        if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            "$candidate" -m venv "$venv"
+            return
+        fi
+    done
+    refuse "Python 3.11 or newer, with venv, is needed" python3.11-venv python3.11 python@3.11
+}
+
+install() { # the extra to install with the package, if any
+    local stamp=$venv/installed-${1:-job} wanted
+    wanted=$({ echo "$here"; cat "$here/pyproject.toml" "$here/constraints.txt"; } | cksum)
+    if [[ -x $python && -f $stamp && $(<"$stamp") == "$wanted" ]]; then return; fi
+    [[ -x $python ]] || make_environment
+    echo "submit.sh: installing packages in $venv. This takes a few minutes, once." >&2
+    "$python" -m pip install --quiet --disable-pip-version-check \
+        --constraint "$here/constraints.txt" --editable "$here${1:+[$1]}" >&2
+    echo "$wanted" | tee "$stamp" >"$venv/installed-job"
+}
+
+case ${1:-} in
+    test | slow)
+        check_java
+        install test
+        if [[ $1 == slow ]]; then selection=slow; else selection="not slow"; fi
+        cd "$here"
+        exec "$python" -m pytest -m "$selection" "${@:2}"
+        ;;
+    lint)
+        install lint
+        cd "$here"
+        "$python" -m ruff check .
+        "$python" -m ruff format --check .
+        exec "$python" -m mypy
+        ;;
+    benchmark)
+        check_java
+        install benchmarks
+        cd "$here"
+        exec "$python" -m "benchmarks.${2:?give the name of a file in benchmarks/}" "${@:3}"
+        ;;
+    "" | show | -h | --help | --version) ;;
+    *) check_java ;;
+esac
+install
+exec "$python" -P -m ptem_spark.cli.submit "$@"

@@ -1,0 +1,187 @@
+"""Builders and independent measures that tests and benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.special import comb
+
+from ptem_spark.arrays import read_arrays, write_table
+from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.corpus.shard_files import shard_file
+from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.engines.local import LocalEngine
+from ptem_spark.engines.stages import Stages, state_file
+from ptem_spark.files import Location
+from ptem_spark.models.ptem.fitting import Fitter
+from ptem_spark.models.ptem.model import fit_ptem, program
+from ptem_spark.progress import Progress
+from ptem_spark.simulation.draw import draw_block, draw_topics
+from ptem_spark.simulation.forum import finish_forum, write_blocks
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("PTEM_DATA", ROOT.parent / "shared" / "data"))
+SMALL_FIT = ("--topics", "4", "--shards", "3", "--max-df", "1", "--origin", "2020-01-01")
+
+
+def sizes(quick, full):
+    """Parameters for a check that runs small in the test suite and in full under `slow`."""
+    import pytest
+
+    return [quick, pytest.param(full, marks=pytest.mark.slow)]
+
+
+def write_forum(folder, simulation):
+    location = Location.of(folder)
+    finish_forum(write_blocks([0], simulation, location), simulation, location)
+    return folder
+
+
+def dump_xml(rows, root="posts"):
+    lines = (
+        "  <row " + " ".join(f"{key}={quoteattr(str(value))}" for key, value in row.items()) + " />"
+        for row in rows
+    )
+    return (
+        f'<?xml version="1.0" encoding="utf-8"?>\n<{root}>\n' + "\n".join(lines) + f"\n</{root}>\n"
+    )
+
+
+def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
+    """Shard files made without Spark, from answers that are in order of user."""
+    users, count = np.asarray(users), len(users)
+    times = np.arange(count) if times is None else np.asarray(times)
+    texts = [sorted(text) for text in texts]
+    repeats = [[text[:at].count(word) for at, word in enumerate(text)] for text in texts]
+    tokens = pa.large_list(pa.int32())
+    table = pa.table(
+        {
+            "answer_id": np.arange(count),
+            "question_id": np.arange(count),
+            "user_id": users,
+            "time": times,
+            "votes": np.asarray(votes, np.int64),
+            "popularity": np.asarray(popularity, float),
+            "popularity_as_of": np.zeros(count),
+            "lot": np.random.default_rng(0).random(count),
+            "words": pa.array(texts, tokens),
+            "repeats": pa.array(repeats, tokens),
+        }
+    )
+    location, lengths = Location.of(folder), np.array([len(text) for text in texts])
+    for shard in range(shards):
+        write_table(shard_file(location, shard), table.filter(users % shards == shard))
+    words = [f"w{word}" for word in range(1 + max(max(text, default=0) for text in texts))]
+    spellings = pa.table({"spelling": words, "number": np.arange(len(words), dtype=np.int32)})
+    return Corpus(
+        folder=location,
+        vocabulary=Vocabulary(words, spellings),
+        shard_tokens=[int(lengths[users % shards == shard].sum()) for shard in range(shards)],
+        answers=count,
+        users=len(set(users)),
+        origin=0,
+        first_time=int(times.min()),
+        last_time=int(times.max()),
+    )
+
+
+def simulated_corpus(folder, simulation, shards=1):
+    """The corpus of users with five or more answers, and its true topics if it has one shard."""
+    block = draw_block(simulation, draw_topics(simulation), 0)
+    users = block.answers["user_id"].to_numpy()
+    kept = np.bincount(users)[users] >= 5
+    posts, truth = block.posts.slice(0, len(users)).filter(kept), block.answers.filter(kept)
+    numbers = {}
+    texts = [
+        [numbers.setdefault(word, len(numbers)) for word in body.split()]
+        for body in posts["body"].to_pylist()
+    ]
+    times = posts["creation_date"].cast(pa.int64())
+    corpus = make_corpus(
+        folder, users[kept], texts, posts["score"], truth["popularity"], times, shards
+    )
+    return corpus, truth["topic"].to_numpy()
+
+
+@contextmanager
+def fitter_for(corpus, ancestor=None):
+    with tempfile.TemporaryDirectory() as folder:
+        stages = Stages(partial(LocalEngine, program(corpus)), Location.of(folder))
+        with closing(stages):
+            yield Fitter(stages, Progress(), ancestor)
+
+
+def saved_state(fitter, stage, name, shards):
+    folder = fitter.stages.state_folder(stage)
+    return np.concatenate([read_arrays(state_file(folder, shard))[name] for shard in range(shards)])
+
+
+def fit_simulation(simulation, settings):
+    """The fit, its estimated topics and the true ones."""
+    with tempfile.TemporaryDirectory() as folder:
+        corpus, truth = simulated_corpus(folder, simulation)
+        with fitter_for(corpus) as fitter:
+            fit = fit_ptem(fitter, corpus, settings)
+            return fit, saved_state(fitter, "adjusted", "best_topics", 1), truth
+
+
+def cross_table(first, second):
+    table = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(table, (first, second), 1)
+    return table
+
+
+def adjusted_rand_index(first, second):
+    table = cross_table(first, second)
+    both, rows, columns = (comb(n, 2).sum() for n in (table, table.sum(1), table.sum(0)))
+    expected = rows * columns / comb(len(first), 2)
+    return (both - expected) / ((rows + columns) / 2 - expected)
+
+
+def latest(store):
+    return Path(store, "runs", Path(store, "LATEST").read_text().strip())
+
+
+def manifest_of(store):
+    return json.loads((latest(store) / "manifest.json").read_text())
+
+
+def status_of(store):
+    return json.loads(Path(store, "STATUS.json").read_text())
+
+
+def table_of(store, name):
+    return pq.read_table(latest(store) / name)
+
+
+def tables_of(store):
+    return {path.name: pq.read_table(path) for path in latest(store).iterdir() if path.is_dir()}
+
+
+def assert_same_tables(first, second):
+    expected, found = tables_of(first), tables_of(second)
+    assert len(expected) >= 5
+    assert found.keys() == expected.keys()
+    assert [name for name in expected if not found[name].equals(expected[name])] == []
+
+
+def environment(**extra):
+    """For a child process, which gets a JVM of its own and this interpreter's packages."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYSPARK_", "SPARK_"))}
+    return inherited | {"PTEM_VENV": sys.prefix, "SPARK_LOCAL_IP": "127.0.0.1"} | extra
+
+
+def submit(*arguments, **extra):
+    command = [ROOT / "submit.sh", *map(str, arguments)]
+    return subprocess.run(
+        command, env=environment(**extra), capture_output=True, text=True, timeout=1500
+    )

@@ -1,0 +1,77 @@
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ptem_spark.corpus.text import TextRules, tokenize
+from ptem_spark.corpus.vocabulary import frequency_bounds, group_by_lemma
+from ptem_spark.settings import Settings
+
+
+def words(body, **rules):
+    return " ".join(
+        tokenize(pa.array([body], pa.string()), TextRules.of(Settings(**rules)))[0].as_py()
+    )
+
+
+@pytest.mark.parametrize(
+    "body, expected",
+    [
+        ("<p>Hops &amp; <b>Malt</b>&nbsp;matter</p><p>here&#39;s why</p>", "hops malt matter"),
+        ("<a href=\"http://x.org/?a>b\" title='c'>lager</a><br/>stout", "lager stout"),
+        (
+            "see https://example.org/some-page, www.example.org or example.org/page today",
+            "see today",
+        ),
+        ("[pale ale](http://example.org/ipa) mail bob@example.org", "pale ale mail"),
+        ("run<pre><code>for (int index;;)\n</code></pre>then <code>rebase</code>", "run rebase"),
+        (
+            "first\n```\nprint(secret)\n```\nlast <!-- hidden --><script>alert()</script>",
+            "first last",
+        ),
+        ("Well-known café CAFE\u0301 пиво 401k b2b 2014 x", "well-known café café пиво 401k b2b"),
+        ("don't, isn’t -- the company's", "company"),
+        ("price < cost and margin > zero", "price cost margin zero"),
+        ("&lt;div&gt; tags", "div tags"),
+        ("", ""),
+        (None, ""),
+    ],
+)
+def test_words(body, expected):
+    assert words(body) == expected
+
+
+def test_code_and_urls_can_be_kept():
+    body = "<pre>import numpy</pre> http://example.org café"
+    assert words(body, keep_code=True) == "import numpy café"
+    assert words(body, keep_urls=True) == "http example org café"
+    assert words(body, preset="paper") == "import numpy http example org caf"
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text("ab <>/&;-\né.p")))
+def test_a_body_has_the_same_words_in_any_batch(bodies):
+    together = tokenize(pa.array(["pad", *bodies], pa.string())[1:], TextRules()).to_pylist()
+    assert [" ".join(found) for found in together] == [words(body) for body in bodies]
+
+
+def test_a_lemma_is_shown_as_its_commonest_spelling():
+    vocabulary = group_by_lemma({"sms": 9, "geese": 2, "goose": 1, "hops": 1, "hop": 5, "ios": 3})
+    shown = {
+        row["spelling"]: vocabulary.words[row["number"]] for row in vocabulary.spellings.to_pylist()
+    }
+    assert shown == {
+        "sms": "sms",
+        "geese": "geese",
+        "goose": "geese",
+        "hops": "hop",
+        "hop": "hop",
+        "ios": "ios",
+    }
+
+
+def test_frequency_bounds():
+    assert frequency_bounds(1050, Settings()) == (11, 262)
+    assert frequency_bounds(10**6, Settings()) == (250, 250_000)
+    assert frequency_bounds(10**6, Settings(preset="paper")) == (10_000, 250_000)
+    assert frequency_bounds(100, Settings(min_df=0.07, max_df=0.29)) == (7, 29)

@@ -1,0 +1,142 @@
+"""The integrated vote likelihood and its derivatives against brute force, and Newton at the edges."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from ptem_spark.models.ptem import newton, vote_model
+from ptem_spark.models.ptem.coefficients import coefficients
+from ptem_spark.models.ptem.diagnostics import diagnostics
+from ptem_spark.models.ptem.model import fit_ptem
+from ptem_spark.models.ptem.shard import open_shard
+from ptem_spark.models.ptem.verdict import verdict
+from ptem_spark.settings import Settings
+from tests.support import fitter_for, make_corpus
+
+GRID = np.linspace(-7, 7, 281)
+LOG_WEIGHTS = np.log(special.softmax(stats.norm.logpdf(GRID)))
+MODELS = {
+    "paper": (vote_model.paper_features, [0.3, 0.2, 0.6, 0.0, 0.5]),
+    "adjusted": (
+        partial(
+            vote_model.adjusted_features, period_starts=[12, 25], popularity_column="popularity"
+        ),
+        [0.1, -0.2, 0.3, 0.1, 0.2, 0.45, 0.5, 0.5],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def shard(tmp_path_factory):
+    random, users = np.random.default_rng(3), np.repeat(np.arange(5), [1, 3, 6, 10, 20])
+    votes, times = random.negative_binomial(1.5, 0.4, 40), random.permutation(40)
+    folder = tmp_path_factory.mktemp("votes")
+    return open_shard(
+        make_corpus(folder, users, [[0]] * 40, votes, random.random(40), times).folder, 0
+    )
+
+
+TOPICS = np.where(np.arange(40) == 7, -1, np.arange(40) % 3).astype(np.int16)
+
+
+def brute_force(shard, features, theta):
+    """The log likelihood, and the posterior mean of each cell's effect, on a dense grid."""
+    skills, total, means = GRID if features.has_skill else np.zeros(1), 0.0, np.zeros((5, 3))
+    effect = theta[-2] * skills[:, None] + theta[-3] * GRID
+    base, dispersion = (theta[features.columns] * features.values).sum(axis=1), np.exp(theta[-1])
+    for user in range(shard.users):
+        logs = np.zeros((3, *effect.shape)) + LOG_WEIGHTS
+        for answer in np.flatnonzero((shard.user_of_answer == user) & (TOPICS >= 0)):
+            success = dispersion / (dispersion + np.exp(base[answer] + effect))
+            logs[TOPICS[answer]] += stats.nbinom.logpmf(shard.votes[answer], dispersion, success)
+        by_skill = special.logsumexp(logs, axis=2).sum(axis=0) + (
+            LOG_WEIGHTS if features.has_skill else 0
+        )
+        total += special.logsumexp(by_skill)
+        means[user] = (special.softmax(logs, axis=2) * effect).sum(axis=2) @ special.softmax(
+            by_skill
+        )
+    return total, means
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_likelihood_moments_and_derivatives_match_brute_force(shard, model):
+    features, theta = MODELS[model][0](shard), np.array(MODELS[model][1])
+    moments = vote_model.new_moments(shard.users, 3)
+    terms = vote_model.vote_terms(shard, TOPICS, 3, features, theta, moments)
+    exact, means = brute_force(shard, features, theta)
+    assert terms["log_likelihood"] == pytest.approx(exact, abs=2e-3)
+    loading = 1 if features.has_skill else theta[vote_model.EXPERTISE]
+    np.testing.assert_allclose(moments["means"] * loading, means, atol=1e-3)
+
+    for place, step in enumerate(1e-4 * np.eye(len(theta))):
+        if place == len(theta) + vote_model.SKILL and not features.has_skill:
+            continue
+        up, down = (brute_force(shard, features, theta + sign * step)[0] for sign in (1, -1))
+        assert terms["gradient"][place] == pytest.approx((up - down) / 2e-4, abs=5e-3)
+        assert terms["hessian"][place, place] == pytest.approx(
+            (up - 2 * exact + down) / 1e-8, rel=0.01, abs=0.03
+        )
+        up, down = (
+            vote_model.vote_terms(shard, TOPICS, 3, features, theta + sign * step)["gradient"]
+            for sign in (1, -1)
+        )
+        np.testing.assert_allclose(
+            terms["hessian"][place], (up - down) / 2e-4, rtol=0.01, atol=0.03
+        )
+
+
+def test_newton_leaves_the_saddle_at_zero_expertise(shard):
+    features = vote_model.paper_features(shard)
+
+    def evaluate(theta):
+        scale = theta[vote_model.EXPERTISE]
+        gradient, hessian = -theta, -np.eye(5)
+        gradient[2], hessian[2, 2] = 100 * (scale - scale**3), 100 * (1 - 3 * scale**2)
+        value = 100 * (scale**2 / 2 - scale**4 / 4) - (theta[[0, 1, 4]] ** 2).sum() / 2
+        return {"log_likelihood": value, "gradient": gradient, "hessian": hessian}
+
+    found = newton.maximize(evaluate, np.zeros(5), features.has_skill)
+    assert found.theta[vote_model.EXPERTISE] == pytest.approx(1, abs=1e-3)
+
+
+def fit_votes(folder, votes, popularity):
+    users, texts = np.repeat(np.arange(60), 10), [[n % 2] * 5 for n in range(600)]
+    corpus = make_corpus(folder, users, texts, votes, popularity, times=np.tile(np.arange(10), 60))
+    with fitter_for(corpus) as fitter:
+        fit = fit_ptem(fitter, corpus, Settings(topics=2))
+    rows = coefficients(fit)
+    assert fit.converged
+    for row in rows:
+        assert all(map(math.isfinite, (row.estimate, row.std_error, row.ci_low, row.ci_high))), row
+        assert row.ci_low <= row.estimate <= row.ci_high, row
+    assert "nan" not in repr((diagnostics(fit), verdict(fit, rows))).replace("variance", "")
+    return {(row.model, row.term): row for row in rows}, verdict(fit, rows)
+
+
+def test_votes_with_no_overdispersion_and_no_expertise_give_a_sound_result(tmp_path):
+    random = np.random.default_rng(0)
+    rows, _ = fit_votes(tmp_path, random.binomial(4, 0.5, 600), random.random(600))
+    for model in ("paper", "adjusted"):
+        assert rows[model, "expertise"].estimate < 0.01
+        assert rows[model, "dispersion"].estimate > 1000
+        assert 5 < rows[model, "dispersion"].ci_low < 1000
+    assert rows["paper", "intercept"].ci_low < math.log(2) < rows["paper", "intercept"].ci_high
+
+
+def test_popularity_that_never_varies_is_reported_as_unknown(tmp_path):
+    _, found = fit_votes(
+        tmp_path, np.random.default_rng(0).negative_binomial(2, 0.5, 600), np.zeros(600)
+    )
+    assert found["effect"] == "unknown"
+
+
+def test_one_enormous_score_and_popularity_do_not_break_the_fit(tmp_path):
+    random = np.random.default_rng(0)
+    votes, popularity = random.negative_binomial(2, 0.5, 600), random.random(600)
+    votes[0], popularity[1:10] = 30_000, 900.0
+    rows, _ = fit_votes(tmp_path, votes, popularity)
+    assert abs(rows["paper", "popularity"].estimate) < 0.05
