@@ -16,6 +16,7 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from ptem_spark.errors import InputError
+from ptem_spark.masters import is_on_this_machine
 from ptem_spark.settings import Execution
 
 LOOPBACK = "127.0.0.1"
@@ -52,7 +53,7 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
         "spark.driver.memory": f"{heap // 2**20}m",
         "spark.driver.extraJavaOptions": java_options,
     }
-    if master is None or master.startswith("local"):
+    if is_on_this_machine(master):
         defaults["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
     return defaults
 
@@ -83,13 +84,15 @@ def spark_session(execution: Execution, input_bytes: int | None = None) -> Itera
         SparkContext._ensure_initialized()
     else:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        if given.get("spark.master", "").startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)
         defaults = _embedded_defaults(given.get("spark.master"), input_bytes)
         _launch(SparkConf().setAll(list((defaults | given).items())))
     conf = SparkConf().setAll(list(given.items()))
     for key, value in JOB_DEFAULTS.items():
         conf.setIfMissing(key, value)
     conf.setIfMissing("spark.master", "local[*]")
-    if conf.get("spark.master", "").startswith("local"):
+    if is_on_this_machine(conf.get("spark.master")):
         conf.setIfMissing("spark.driver.bindAddress", LOOPBACK)
         conf.setIfMissing("spark.driver.host", LOOPBACK)
         conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)

@@ -1,3 +1,6 @@
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+
 import pytest
 
 from ptem_spark.cli.main import run
@@ -21,12 +24,13 @@ def data():
 
 
 @pytest.fixture
-def ptem(spark, capsys):
+def ptem(spark):
     """Runs a command on the tests' Spark session. Gives its status, output and errors."""
 
     def call(*arguments):
-        status = run([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
+        with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as errors:
+            status = run([str(argument) for argument in arguments])
+        return status, out.getvalue(), errors.getvalue()
 
     return call
 

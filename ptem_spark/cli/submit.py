@@ -10,7 +10,7 @@ from pathlib import Path
 from ptem_spark.cli import main as cli
 from ptem_spark.cli.packing import LAUNCHER, packed_environment
 from ptem_spark.errors import InputError
-from ptem_spark.masters import is_local
+from ptem_spark.masters import is_on_this_machine
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
 SPARK_COMMANDS = ("fit", "refit", "simulate", "demo")
@@ -143,7 +143,7 @@ def command_for(arguments: list[str]) -> tuple[list[str], bool]:
     given = _given_settings(options)
     known = _site_defaults() | given
     needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h"} & set(job)
-    if needs_spark and not is_local(known.get("spark.master", "local")):
+    if needs_spark and not is_on_this_machine(known.get("spark.master")):
         return _cluster_command(options, job, given, known), options.dry_run
     if needs_spark:
         job += [f"--conf={key}={value}" for key, value in given.items() if key != "spark.master"]

@@ -15,6 +15,10 @@ from ptem_spark.files import Location
 PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "pyarrow", "pandas", "regex")
 
 
+def driver_versions() -> dict[str, str]:
+    return {package: metadata.version(package) for package in PACKAGES}
+
+
 def _inspector(
     versions: dict[str, str], readable: dict[str, str], writable: dict[str, str]
 ) -> Callable[[int], list[str]]:
@@ -60,7 +64,7 @@ def probe(
     if not is_on(context, "spark.dynamicAllocation.enabled"):
         wait_for_slots(context, timeout)
     inspect = _inspector(
-        {package: metadata.version(package) for package in PACKAGES},
+        driver_versions(),
         {name: location.uri for name, location in readable.items()},
         {name: location.uri for name, location in writable.items()},
     )

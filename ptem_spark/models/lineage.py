@@ -13,6 +13,7 @@ from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.store.store import Run
 
 NO_TOPIC = -1
+TIE = 0.05
 
 
 def profiles(word_topic: Array) -> Array:
@@ -49,7 +50,8 @@ class Ancestor:
             np.zeros((len(vocabulary.words), self.topic_count)),
             rows["topic"].to_numpy(),
         )
-        tokens = rows["probability"].to_numpy() * self.tables["topics"]["tokens"].to_numpy()[topics]
+        sizes = self.tables["topics"]["tokens"].to_numpy() + 1
+        tokens = rows["probability"].to_numpy() * sizes[topics]
         counts[rows["number"].to_numpy(), topics] = tokens
         return counts
 
@@ -62,8 +64,10 @@ def drift(new: Array, old: Array) -> Array:
 
 def match(distances: Array) -> Array:
     """Each new topic's old one, or NO_TOPIC. One of a pair must be the other's nearest."""
-    new, old = optimize.linear_sum_assignment(distances)
-    close = (distances.argmin(axis=1)[new] == old) | (distances.argmin(axis=0)[old] == new)
+    # Near ties, as between topics with no answers, go to the topic that has the same id.
+    costs = distances - TIE * np.eye(*distances.shape)
+    new, old = optimize.linear_sum_assignment(costs)
+    close = (costs.argmin(axis=1)[new] == old) | (costs.argmin(axis=0)[old] == new)
     matched = np.full(len(distances), NO_TOPIC)
     matched[new[close]] = old[close]
     return matched

@@ -1,0 +1,181 @@
+"""The engines' contract, the resident channel, and the probe."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import flight
+
+from ptem_spark.engines import channel, messages, probe
+from ptem_spark.engines.base import EngineLost, Program, Sums
+from ptem_spark.engines.channel import Hub, Link
+from ptem_spark.engines.choice import EngineChoice
+from ptem_spark.engines.resident import ResidentEngine
+from ptem_spark.engines.staged import StagedEngine
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.settings import Execution
+from tests.support import sizes
+
+LOOPBACK = {"bind": "127.0.0.1", "host": "127.0.0.1", "port": 0}
+
+
+def toy_program():
+    # Defined here so that Spark sends the steps by value.
+    def add(shard, state, *, amount):
+        state["total"] = state.get("total", np.zeros(2000, np.int32)) + amount
+        return {
+            "total": state["total"].copy(),
+            "float": np.array([1e16, 1.0, -1e16, 1.0, 3.0][shard]),
+        }
+
+    def fail(shard, state):
+        raise ZeroDivisionError("a fault in the model")
+
+    return Program(int, [5, 1, 4, 2, 3], (add, fail))
+
+
+@pytest.mark.parametrize("name", ["local", "staged", "resident"])
+def test_engines_keep_state_add_floats_in_shard_order_and_pass_faults_on(spark, tmp_path, name):
+    program = toy_program()
+    add, fail = program.steps
+    choice = EngineChoice(spark.sparkContext, Execution(engine=name), Location.of(tmp_path))
+    with closing(choice.open(program)) as engine:
+        amount = np.zeros(2000, np.int32)
+        for step in range(3):
+            amount[step] = 1
+            result = engine.run(add, amount=amount)
+        assert result["total"][:4].tolist() == [15, 10, 5, 0]
+        assert result["float"] == 1e16 + 1.0 - 1e16 + 1.0 + 3.0
+        with pytest.raises((ZeroDivisionError, RuntimeError), match="a fault in the model"):
+            engine.run(fail)
+
+
+@pytest.mark.parametrize("steps", sizes(12, 500))
+def test_staged_keeps_nothing_from_old_steps(spark, tmp_path, steps):
+    context, program = spark.sparkContext, toy_program()
+    engine = StagedEngine(context, program, Location.of(tmp_path))
+    for _ in range(steps):
+        engine.run(program.steps[0], amount=1)
+    tracker = context.statusTracker()
+    assert len(tracker.getJobInfo(max(tracker.getJobIdsForGroup())).stageIds) == 1
+    assert len(Location.of(tmp_path).files()) == 2 * len(program.shard_costs)
+    assert len(Location.of(context._temp_dir).files()) == 0
+    engine.close()
+    assert Location.of(tmp_path).files() == []
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from([10, 1024, 3000]), st.floats(0, 1)), max_size=6))
+def test_commands_arrive_as_they_were_sent(stream):
+    sender, receiver, random = messages.Commands(), messages.Commands(), np.random.default_rng(0)
+    for size, density in stream:
+        counts = (random.integers(-9, 9, (size, 2)) * (random.random((size, 2)) < density)).astype(
+            np.int32
+        )
+        step, shared = receiver.decode(
+            sender.encode("sweep", {"counts": counts, "x": 0.1, "key": "é"})
+        )
+        assert (step, shared["x"], shared["key"], shared["counts"].dtype) == (
+            "sweep",
+            0.1,
+            "é",
+            np.int32,
+        )
+        np.testing.assert_array_equal(shared["counts"], counts)
+
+
+def test_few_changes_travel_in_few_bytes():
+    commands, counts, sums = messages.Commands(), np.ones((1000, 32), np.int32), Sums()
+    assert commands.encode("sweep", {"counts": counts}).size > counts.nbytes
+    counts[3, 4] += 1
+    sums.add(0, {"change": counts - 1})
+    assert commands.encode("sweep", {"counts": counts}).size < 3000
+    assert messages.encode_sums(sums).size < 3000
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+def test_the_channel_admits_only_its_own_tasks_on_its_own_address(encrypted):
+    with Hub(1, **LOOPBACK, encrypted=encrypted, timeout=5) as hub, ThreadPoolExecutor() as pool:
+        listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
+        assert {a.ip.removeprefix("::ffff:") for a in listening if a.port == hub.port} == {
+            "127.0.0.1"
+        }
+        for token in (b"", b"0" * 64):
+            with (
+                closing(Link(replace(hub.address, token=token), 0)) as stranger,
+                pytest.raises(flight.FlightUnauthenticatedError),
+            ):
+                stranger.exchange()
+        with (
+            flight.connect(("127.0.0.1", hub.port)) as plain,
+            pytest.raises(
+                flight.FlightUnavailableError if encrypted else flight.FlightUnauthenticatedError
+            ),
+        ):
+            list(plain.do_action(flight.Action("0 0", b"")))
+        with closing(Link(hub.address, 0)) as link:
+            command = pool.submit(link.exchange)
+            hub.gather(5)
+            hub.send(pa.py_buffer(b"work"))
+            assert command.result().to_pybytes() == b"work"
+            with pytest.raises(EngineLost, match="did not answer"):
+                hub.gather(0.05)
+            last = pool.submit(link.exchange, b"done")
+            assert hub.gather(5)[0].to_pybytes() == b"done"
+            hub.dismiss()
+            assert last.result() is None
+
+
+def test_a_task_gives_up_on_a_silent_driver(monkeypatch):
+    monkeypatch.setattr(channel, "POLL_SECONDS", 0.05)
+    with (
+        Hub(1, **LOOPBACK, encrypted=False, timeout=0.3) as hub,
+        closing(Link(hub.address, 0)) as link,
+    ):
+        with pytest.raises(EngineLost, match="sent nothing"):
+            link.exchange()
+
+
+def test_the_channel_is_encrypted_when_sparks_traffic_is(spark):
+    conf = spark.sparkContext._conf.set("spark.network.crypto.enabled", "true")
+    try:
+        program = toy_program()
+        with closing(ResidentEngine(spark.sparkContext, program, 60)) as engine:
+            assert engine.hub.address.certificate.startswith(b"-----BEGIN CERTIFICATE")
+            assert engine.run(program.steps[0], amount=1)["total"][0] == 5
+    finally:
+        conf._jconf.remove("spark.network.crypto.enabled")
+
+
+def test_auto_takes_staged_when_tasks_cannot_reach_the_driver(spark, tmp_path, monkeypatch):
+    class ClosedHub(Hub):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            self.shutdown()
+
+    monkeypatch.setattr("ptem_spark.engines.resident.Hub", ClosedHub)
+    monkeypatch.setattr("ptem_spark.engines.choice.is_local", lambda master: False)
+    choice = EngineChoice(spark.sparkContext, Execution(), Location.of(tmp_path))
+    assert isinstance(choice.open(toy_program()), StagedEngine)
+    assert choice.name == "staged"
+
+
+def test_the_probe_names_what_executors_lack(spark, tmp_path, monkeypatch):
+    here, context = Location.of(tmp_path), spark.sparkContext
+    (here / "file").write(b"")
+    probe.probe(context, {"the input": here / "file"}, {"the store": here}, 10)
+    with pytest.raises(InputError, match="cannot see the input.*cannot write to the store"):
+        probe.probe(context, {"the input": here / "absent"}, {"the store": here / "file"}, 10)
+    monkeypatch.setattr(probe, "driver_versions", lambda: {"numpy": "0.1", "absent-package": "1"})
+    with pytest.raises(InputError, match="absent-package none.*where the driver has 0.1"):
+        probe.probe(context, {}, {}, 10)
+    monkeypatch.setattr(context, "pythonVer", "2.7")
+    with pytest.raises(InputError, match="cannot run Python.*different version"):
+        probe.probe(context, {}, {}, 10)

@@ -1,0 +1,138 @@
+"""Checkpoints, shared stores and full disks, within one process."""
+
+import errno
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pyarrow.parquet as pq
+import pytest
+
+from ptem_spark.engines.base import EngineLost
+from ptem_spark.engines.local import LocalEngine
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.pipeline.memory import GIB, check_memory
+from ptem_spark.store.jobs import claiming
+from ptem_spark.store.store import Store, new_run_id
+from tests.support import SMALL_FIT, assert_same_tables, latest, make_corpus, manifest_of, status_of
+
+SEARCH = (*SMALL_FIT[2:], "--topics", "3,4,5")
+
+
+@pytest.fixture
+def failing(monkeypatch):
+    """Makes the engine raise an error at some of its steps, counted from now."""
+
+    def arrange(error, *numbers):
+        calls = []
+
+        def run(self, step, /, **shared):
+            calls.append(step)
+            if len(calls) in numbers:
+                raise error
+            return original(self, step, **shared)
+
+        monkeypatch.setattr(LocalEngine, "run", run)
+        return calls
+
+    original = LocalEngine.run
+    return arrange
+
+
+def test_a_search_resumes_and_replays_to_the_same_tables(ptem, forum, tmp_path, failing):
+    steps = failing(None)
+    assert ptem("fit", forum, "--output", tmp_path / "calm", *SEARCH)[0] == 0
+    total = len(steps)
+
+    failing(EngineLost("Lost."), 100, total // 2, total - 20, total)
+    assert ptem("fit", forum, "--output", tmp_path / "lost", *SEARCH)[0] == 0
+    assert_same_tables(tmp_path / "calm", tmp_path / "lost")
+
+    failing(MemoryError("Out of memory"), total * 3 // 4)
+    assert ptem("fit", forum, "--output", tmp_path / "died", *SEARCH)[0] == 1
+    assert status_of(tmp_path / "died")["status"] == "failed"
+    assert len({path.parent for path in (tmp_path / "died").glob("checkpoints/*/*/state-*")}) <= 3
+    steps = failing(None)
+    assert ptem("fit", forum, "--output", tmp_path / "died", *SEARCH)[0] == 0
+    assert len(steps) < total / 2
+    assert_same_tables(tmp_path / "calm", tmp_path / "died")
+
+
+@pytest.mark.parametrize("change", ["setting", "input", "damage"])
+def test_a_stale_or_damaged_checkpoint_is_never_resumed(ptem, forum, tmp_path, failing, change):
+    output, flags = tmp_path / "store", SMALL_FIT
+    failing(MemoryError(), 1000)
+    assert ptem("fit", forum, "--output", output, *flags)[0] == 1
+    saved = next(output.glob("checkpoints/*/chain0-start.record"))
+    if change == "setting":
+        flags = (*flags, "--gamma", "0.02")
+    elif change == "input":
+        posts = pq.read_table(forum / "posts").to_pandas()
+        posts.loc[0, "score"] += 1
+        posts.to_parquet(forum := tmp_path / "posts.parquet")
+    else:
+        saved.write_bytes(saved.read_bytes()[:-1])
+    failing(None)
+    assert ptem("fit", forum, "--output", output, *flags)[0] == 0
+    assert not manifest_of(output)["resumed"]
+    assert not (output / "checkpoints").exists()
+
+
+@pytest.mark.parametrize("target", ["index.json", "expertise/", "manifest.json", "LATEST"])
+def test_a_failed_write_leaves_the_last_run_whole(
+    ptem, forum, store, tmp_path, monkeypatch, target
+):
+    output, write = shutil.copytree(store, tmp_path / "store"), Location.write
+
+    def full_disk(self, *arguments, **options):
+        if target in self.uri.removeprefix(str(output)):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(self, *arguments, **options)
+
+    monkeypatch.setattr(Location, "write", full_disk)
+    status, _, errors = ptem("fit", forum, "--output", output, *SMALL_FIT, "--seed", 2)
+    assert (status, "No space left" in errors) == (1, True)
+    assert [run.name for run in (output / "runs").iterdir()] == [latest(store).name]
+    assert_same_tables(store, output)
+
+
+def manifest(converged=True):
+    return {"fit": {"converged": converged}, "created_at": "2020-01-01T00:00:00+00:00"}
+
+
+def test_jobs_that_share_a_store_never_harm_each_other(tmp_path):
+    store = Store(Location.of(tmp_path))
+
+    def job(_):
+        run_id, before = new_run_id(), store.latest()
+        with claiming(store, run_id, store.root / "scratch"):
+            for name in "abc":
+                (store.run_folder(run_id) / name).write(b"rows")
+            assert (store.root / "scratch" / run_id / "started").exists()
+            store.publish(run_id, manifest(), True, before and before.id)
+        store.keep_newest(2)
+        with store.locked():
+            assert Location.of(latest(tmp_path)).files() == ["a", "b", "c", "manifest.json"]
+        return run_id
+
+    with ThreadPoolExecutor(6) as pool:
+        run_ids = list(pool.map(job, range(60)))
+    assert len(store.run_ids()) == 2
+    assert store.latest().id[:19] == max(run_ids)[:19]
+
+
+def test_a_run_from_a_newer_release_is_refused(tmp_path):
+    store = Store(Location.of(tmp_path))
+    store.publish(new_run_id(), manifest() | {"format_version": 99}, True, None)
+    with pytest.raises(InputError, match="Upgrade"):
+        store.latest()
+
+
+def test_a_fit_too_large_for_memory_is_refused_with_the_setting_to_change(tmp_path):
+    corpus = make_corpus(tmp_path, [0], [[199_999]], [1], [0])
+    check_memory(corpus, 30, workers=8, holds_shards=True, available=4 * GIB)
+    with pytest.raises(InputError, match="200,000 words × 1000 topics.*--min-df"):
+        check_memory(corpus, 1000, workers=8, holds_shards=True, available=4 * GIB)
+    with pytest.raises(InputError, match="run on a cluster"):
+        check_memory(replace(corpus, answers=10**8), 30, 8, holds_shards=True, available=4 * GIB)

@@ -1,0 +1,121 @@
+"""submit.sh's set-up checks, and the commands that it builds."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from ptem_spark.cli.packing import packed_environment
+from tests.support import ROOT, submit
+
+FIT = ("fit", "posts", "--output", "store", "--dry-run")
+
+
+def dry_run(*options, **variables):
+    done = submit(*FIT, *options, **variables)
+    assert done.returncode == 0, done.stderr
+    return shlex.split(done.stdout)
+
+
+def after(command, option):
+    return command[command.index(option) + 1]
+
+
+def test_a_local_master_runs_ptem_directly():
+    command = dry_run("--master", "local[3]", "--driver-memory", "2g", "--topics", "5")
+    assert command[2:4] == ["-m", "ptem_spark"]
+    assert {"--master=local[3]", "--conf=spark.driver.memory=2g", "--topics"} <= set(command)
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+@pytest.mark.parametrize("profile", ["yarn", "kubernetes"])
+def test_yarn_and_kubernetes_get_the_environment_and_sparks_options(profile, mode):
+    options = ["--properties-file", ROOT / "conf" / f"{profile}.conf", "--deploy-mode", mode]
+    if profile == "kubernetes":
+        options += [
+            "--master",
+            "k8s://https://127.0.0.1:6443",
+            "--conf",
+            "spark.kubernetes.file.upload.path=s3a://b/u",
+        ]
+    options += [
+        "--num-executors",
+        "3",
+        "--archives",
+        "mine.zip",
+        "--config",
+        ROOT / "conf" / "paper.toml",
+    ]
+    command = dry_run(
+        *options, "--conf", "spark.hadoop.fs.s3a.secret.key=hunter2", SPARK_HOME="/opt/spark"
+    )
+    assert command[0] == "/opt/spark/bin/spark-submit"
+    assert (after(command, "--deploy-mode"), after(command, "--num-executors")) == (mode, "3")
+    assert after(command, "--archives").startswith("mine.zip,")
+    assert after(command, "--archives").endswith(".tar.gz#ptem_environment")
+    assert ("spark.pyspark.driver.python=./ptem_environment/python" in command) == (
+        mode == "cluster"
+    )
+    assert (after(command, "--config") == "paper.toml") == (mode == "cluster")
+    assert after(command, str(ROOT / "jobs" / "fit.py")) == "posts"
+    assert "hunter2" not in " ".join(command)
+
+
+def test_the_sites_own_master_is_used(tmp_path):
+    (tmp_path / "spark-defaults.conf").write_text("# site\nspark.master  yarn\n")
+    assert dry_run(SPARK_CONF_DIR=str(tmp_path))[0].endswith("spark-submit")
+
+
+def test_standalone_cluster_mode_is_refused():
+    done = submit(*FIT, "--master", "spark://127.0.0.1:7077", "--deploy-mode", "cluster")
+    assert (done.returncode, "no cluster mode" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "program, script, advice",
+    [
+        ("java", "echo 'openjdk version \"11.0.2\" 2019' >&2", "17"),
+        ("java", "echo 'java version \"1.8.0_292\"' >&2", "17"),
+        ("java", "exit 127", "17"),
+        ("python3", "exit 1", "3.11"),
+    ],
+)
+def test_a_missing_or_old_tool_gets_one_line_with_the_install_command(
+    tmp_path, program, script, advice
+):
+    (tmp_path / program).write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / program).chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    done = submit(
+        "demo", PATH=path, JAVA_HOME="", PTEM_PYTHON="python3", PTEM_VENV=str(tmp_path / "venv")
+    )
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, advice in line, " install " in line) == (2, True, True)
+
+
+def test_the_packed_environment_has_no_pyspark_and_compiles_once_with_no_home(tmp_path):
+    with tarfile.open(packed_environment()) as archive:
+        archive.extractall(tmp_path / "unpacked", filter="data")
+    packages = tmp_path / "unpacked" / "packages"
+    assert not list(packages.glob("pyspark*"))
+    before = set((packages / "ptem_spark").rglob("*"))
+    script = (
+        "import numpy as np; from ptem_spark.models.ptem import steps; "
+        "steps._tally(np.zeros(1, 'i2'), np.zeros((1, 1), 'u1')); "
+        "print(steps.__file__, len(steps._tally.stats.cache_misses))"
+    )
+    (tmp_path / "tmp").mkdir()
+    variables = {"PATH": os.defpath, "HOME": "/dev/null", "TMPDIR": str(tmp_path / "tmp")}
+    command = [tmp_path / "unpacked" / "python", "-B", "-c", script]
+    workers = [
+        subprocess.Popen(command, env=variables, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+        for _ in range(2)
+    ]
+    reports = [worker.communicate()[0].split() for worker in workers]
+    assert all(file.startswith(str(packages)) for file, _ in reports)
+    assert sorted(compiled for _, compiled in reports) == ["0", "1"]
+    assert set((packages / "ptem_spark").rglob("*")) == before
+    shutil.rmtree(tmp_path / "unpacked")
