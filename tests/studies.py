@@ -1,14 +1,17 @@
 """Fits of many simulated forums, for tests and benchmarks."""
 
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
+from itertools import count, islice
 from multiprocessing import get_context
 
 import numpy as np
 
+from ptem_spark.errors import InputError
 from ptem_spark.models.ptem.coefficients import coefficients
 from ptem_spark.models.ptem.verdict import verdict
 from ptem_spark.settings import Settings
+from ptem_spark.simulation.draw import draw_block, draw_topics
 from ptem_spark.simulation.settings import Simulation
 from tests.support import adjusted_rand_index, fit_simulation
 
@@ -19,7 +22,7 @@ NULL_FORUMS = {
     "heavy-tailed activity": SKILLED | {"activity_spread": 1.0, "activity_skill_correlation": 0.3},
     "falling votes": SKILLED | {"vote_trend": -1.0},
 }
-EFFECT_FORUM = SKILLED | {"popularity": 0.5}
+EFFECT_FORUM = SKILLED | {"popularity": 0.2, "answers_per_user": 20, "days": 50, "intercept": 0.0}
 WORTH_PROCESSES = 20
 
 
@@ -38,13 +41,27 @@ def summarize(seed, forum, fit_settings):
     }
 
 
+def exists(seed, forum):
+    """False for the rare seed at which votes diverge, so that there is no forum to fit."""
+    simulation = Simulation(seed=seed, **forum)
+    try:
+        draw_block(simulation, draw_topics(simulation), 0)
+    except InputError:
+        print(f"The votes of seed {seed} diverge.")
+        return False
+    return True
+
+
+@cache
+def workers():
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
+
+
 def study(sets, forum, **fit_settings):
-    """Fits the forums of seeds 1 to `sets`, at their true number of topics unless told otherwise."""
+    """Fits the forums of the first seeds, at their true number of topics unless told otherwise."""
     work = partial(summarize, forum=forum, fit_settings={"topics": forum["topics"]} | fit_settings)
-    if sets < WORTH_PROCESSES:
-        return [work(seed) for seed in range(1, sets + 1)]
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        return list(pool.map(work, range(1, sets + 1)))
+    seeds = list(islice((seed for seed in count(1) if exists(seed, forum)), sets))
+    return list(map(work, seeds) if sets < WORTH_PROCESSES else workers().map(work, seeds))
 
 
 def column(results, model, term, field="estimate"):

@@ -31,7 +31,8 @@ COLUMNS = {
     "coefficients": "model term estimate std_error ci_low ci_high",
     "topics": "topic label top_words share coherence",
     "topic_words": "topic word probability",
-    "answers": "answer_id question_id user_id created_at votes popularity topic topic_probability expected_votes",
+    "answers": "answer_id question_id user_id created_at votes popularity topic "
+    "topic_probability expected_votes",
     "expertise": "user_id topic answers interest expertise expertise_sd adjusted_expertise adjusted_sd",
     "users": "user_id answers overall_expertise skill",
     "selection": "topics eaic heldout_log_likelihood chosen",

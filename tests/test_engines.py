@@ -138,9 +138,9 @@ def test_a_task_gives_up_on_a_silent_driver(monkeypatch):
     with (
         Hub(1, **LOOPBACK, encrypted=False, timeout=0.3) as hub,
         closing(Link(hub.address, 0)) as link,
+        pytest.raises(EngineLost, match="sent nothing"),
     ):
-        with pytest.raises(EngineLost, match="sent nothing"):
-            link.exchange()
+        link.exchange()
 
 
 def test_the_channel_is_encrypted_when_sparks_traffic_is(spark):

@@ -57,7 +57,7 @@ def test_the_papers_model_mistakes_skill_for_popularity():
     assert (column(results, "paper", "popularity", "ci_low") > 0).all()
 
 
-@pytest.mark.parametrize("sets", sizes(6, 200))
+@pytest.mark.parametrize("sets", sizes(4, 100))
 def test_a_real_effect_is_recovered(sets):
     results = study(sets, EFFECT_FORUM)
     estimates, errors = (

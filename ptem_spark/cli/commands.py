@@ -75,7 +75,7 @@ def refit(
 ) -> None:
     """Fit again from the store's latest run, keeping its topic ids and, but for flags, its settings.
 
-    Example: `ptem refit s3a://lake/posts --output s3a://lake/ptem --keep 30`
+    Example: `ptem refit /lake/posts --output /lake/ptem --keep 30`
     """
     _fit(input, output, settings, execution, keep, warm=True)
 

@@ -184,7 +184,7 @@ class Printer:
             [
                 "The paper's model",
                 "Monte Carlo error",
-                f"Effective sample size, of {test['draws']}",
+                f"Effective sample size, of {test['measured_draws']}",
             ],
             [
                 [

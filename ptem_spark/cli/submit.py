@@ -120,6 +120,8 @@ def _cluster_command(
     ship("spark.archives", f"{packed_environment(build=not options.dry_run)}#{ENVIRONMENT_FOLDER}")
     if options.config:
         job = [*job, "--config", options.config.name if in_cluster else str(options.config)]
+        # The file's Spark settings are already merged under the flags, and must not return.
+        job += [f"--master={master}", "--empty-conf"]
         if in_cluster:
             ship("spark.files", options.config.resolve())
     command = [_spark_submit_program()]

@@ -16,6 +16,7 @@ from ptem_spark.corpus.audit import KEPT, Audit, audit_posts, audit_votes, class
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.settings import Settings
 from ptem_spark.sources.posts import Forum
+from ptem_spark.workers import lighten_worker
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Answers:
 def _tokenize_batches(
     batches: Iterator[pa.RecordBatch], rules: TextRules
 ) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
     for batch in batches:
         words = tokenize(batch["body"], rules)
         length = pc.list_value_length(words)

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from ptem_spark.arrays import Array, offsets_of, read_table, write_table
 from ptem_spark.files import Location
+from ptem_spark.workers import lighten_worker
 
 SPELLING_COUNTS = "spelling string, count long"
 ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
@@ -60,6 +61,7 @@ def write_drafts(
     batches: Iterator[pa.RecordBatch], folder: Location, text_ids: frozenset[str]
 ) -> Iterator[pa.RecordBatch]:
     """Writes the shards in a stream that is sorted by shard, and yields their spellings' counts."""
+    lighten_worker()
     for shard, unordered in _whole_shards(batches):
         answers = _in_order(unordered)
         text = answers["text"].cast(pa.large_string()).combine_chunks()

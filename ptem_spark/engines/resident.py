@@ -24,7 +24,9 @@ def _serve(
 ) -> Iterator[None]:
     steps, commands = {step.__name__: step for step in program.steps}, messages.Commands()
     context = TaskContext.get()
-    engine = LocalEngine(program, context.cpus() if context else 1, next(groups))
+    engine = LocalEngine(
+        program, context.cpus() if context else 1, [shard for group in groups for shard in group]
+    )
     with closing(engine), closing(Link(address, task)) as link:
         command = link.exchange()
         while command is not None:

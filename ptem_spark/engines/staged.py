@@ -15,6 +15,7 @@ from ptem_spark.arrays import Arrays, read_arrays, write_arrays
 from ptem_spark.engines.base import Program, Shared, Step, Sums
 from ptem_spark.engines.executors import explain_failure
 from ptem_spark.files import Location
+from ptem_spark.workers import lighten_worker
 
 VERSIONS_KEPT = 2
 
@@ -27,6 +28,7 @@ def _step_shards(
     folder: Location,
     version: int,
 ) -> Iterator[Sums]:
+    lighten_worker()
     sums = Sums()
     for index in (index for group in groups for index in group):
         state = read_arrays(folder / f"{version}-{index}") if version else {}

@@ -18,7 +18,7 @@ TIE = 0.05
 
 def profiles(word_topic: Array) -> Array:
     """A row for each topic, such that distances between rows are √2 times Hellinger's."""
-    return np.sqrt(word_topic / np.maximum(word_topic.sum(axis=0), 1e-300)).T
+    return np.asarray(np.sqrt(word_topic / np.maximum(word_topic.sum(axis=0), 1e-300)).T)
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def fit_forum(
         with progress.stage("prepare"):
             corpus, dropped = prepare(answers, job.scratch / "corpus", settings)
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
-    described = {
+    described: dict[str, Any] = {
         "settings": settings.model_dump(mode="json"),
         "versions": manifest.versions(),
         "input": {"rows": answers.audit.rows, "fingerprint": answers.fingerprint, "digest": digest},

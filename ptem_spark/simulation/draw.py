@@ -200,7 +200,8 @@ def draw_block(simulation: Simulation, topics: Topics, block: int) -> Block:
     if (votes < 0).any():
         raise InputError(
             f"The votes diverge: popularity feeds back until an answer expects over {DIVERGED_MEAN:,.0f}. "
-            "Raise --days, or lower --popularity, --intercept or --answers-per-user."
+            "Raise --days, or lower --popularity, --intercept or --answers-per-user. At the paper's "
+            "settings this befalls a rare lucky user, and another --seed will do."
         )
 
     spread = _log_normal(simulation.length_spread, random.standard_normal(len(users)))

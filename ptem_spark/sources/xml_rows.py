@@ -17,6 +17,7 @@ from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.sources.columns import READ_PROBLEM
 from ptem_spark.sources.paths import spark_path
+from ptem_spark.workers import lighten_worker
 
 ROW_START = b"<row"
 ATTRIBUTES = re.compile(rb"\s+[^\s<]")
@@ -64,6 +65,7 @@ def parse_records(records: list[bytes], file_name: str) -> list[dict[str, str]]:
 def _parse_batches(
     batches: Iterator[pa.RecordBatch], names: list[str], file_name: str
 ) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
     for batch in batches:
         rows = parse_records(batch.column(0).to_pylist(), file_name)
         yield pa.record_batch(

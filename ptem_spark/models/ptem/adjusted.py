@@ -95,7 +95,7 @@ def adopt_vote_model(
 
 def keep_draw(shard: Shard, state: Arrays) -> Arrays:
     """Adds the current topics to `spaced_topics`, which holds the latest few."""
-    earlier = state.get("spaced_topics", [])
+    earlier = list(state.get("spaced_topics", ()))
     state["spaced_topics"] = np.stack([*earlier, state["topics"]][-POOLED_DRAWS:])
     state.pop("log_means", None)
     return {}

@@ -132,12 +132,12 @@ def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
     heldout = np.nan
     if problem.share < 1:
         terms = engine.run(heldout_terms, log_word_probabilities=log_phi)
-        heldout = terms["log_likelihood"] / terms["tokens"] if terms["tokens"] else np.nan
+        heldout = float(terms["log_likelihood"] / terms["tokens"]) if terms["tokens"] else np.nan
     top_words = np.argsort(-log_phi, axis=0, kind="stable")[:TOP_WORDS].T.copy()
     pairs = engine.run(cooccurrence, words=corpus.words, top_words=top_words)["pairs"]
     return Assessment(
         eaic=float(2 * (estimated - log_likelihood)),
-        heldout_log_likelihood=float(heldout),
+        heldout_log_likelihood=heldout,
         answers_by_topic=sums["answers"],
         tokens_by_topic=sums["word_topic"][:, :topics].sum(axis=0),
         top_words=top_words,

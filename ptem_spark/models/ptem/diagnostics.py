@@ -89,6 +89,7 @@ def diagnostics(fit: Fit) -> dict[str, Any]:
             "trend_limit": em.MAX_TREND,
             "adjusted_converged": all(pooled.converged for _, pooled in fit.adjusted.values()),
             "draws": last.draws,
+            "measured_draws": len(last.log_joints),
         },
         "log_joint": {"mean": float(last.log_joints.mean()), **_precision(last.log_joints)},
         "parameters": _parameters(last),

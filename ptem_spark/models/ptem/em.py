@@ -13,6 +13,7 @@ from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
 
 MAX_STEP = 0.1
 MAX_TREND = 2.0
+WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,17 @@ class Iteration:
     """The log joint's change between the halves of the E-step, in deviations of its noise."""
     log_joints: Array
     theta_draws: Array
-    """The M-step that each draw would give alone. Their mean is the M-step."""
+    """The M-step that each measured draw would give alone. Their mean is the M-step."""
     word_probabilities: Array
     draws: int
     sweep_seconds: float
     converged: bool
+
+    def measurements_needed(self) -> int:
+        """On how many draws to compute Q, for a Monte Carlo error well below the test's limit."""
+        errors = np.sqrt(np.diag(self.covariance))
+        noise = (self.theta_draws.std(axis=0)[errors > 0] / errors[errors > 0]).max()
+        return max(FEWEST_MEASUREMENTS, math.ceil((noise / WANTED_ERROR) ** 2))
 
 
 def first_theta(chain: Chain) -> Array:
@@ -57,25 +64,27 @@ def trend_of(series: Array) -> float:
     return float(abs(change) / (_detrended(series).std(ddof=2) + rounding))
 
 
-def iterate(chain: Chain, theta: Array, burn_in: int, draws: int) -> Iteration:
+def iterate(chain: Chain, theta: Array, burn_in: int, draws: int, measurements: int) -> Iteration:
     """Samples at `theta` (the E-step), then updates it. The shards keep their running sums."""
     for _ in range(burn_in):
         chain.sweep(theta)
     chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
     terms, log_joints, seconds = [], [], 0.0
     word_probabilities = np.zeros(chain.word_topic.shape)
-    for _ in range(draws):
+    measured = {draws - 1 - draws * place // measurements for place in range(measurements)}
+    for draw in range(draws):
         started = time.perf_counter()
         chain.sweep(theta)
         seconds += time.perf_counter() - started
         word_probabilities += chain.word_probabilities()
-        terms.append(chain.vote_terms(theta))
-        log_joints.append(chain.log_joint(terms[-1]))
+        if draw in measured:
+            terms.append(chain.vote_terms(theta))
+            log_joints.append(chain.log_joint(terms[-1]))
 
     gradients = np.array([term["gradient"] for term in terms])
     # Louis' identity. Quadrature has taken out what expertise hides; this takes out the topics'.
     noise = _detrended(gradients)
-    missing = np.einsum("dp,dq->pq", noise, noise) / max(draws - 2, 1)
+    missing = np.einsum("dp,dq->pq", noise, noise) / max(len(terms) - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
     trend = trend_of(np.array(log_joints))

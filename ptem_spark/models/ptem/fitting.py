@@ -64,13 +64,15 @@ class Fitter:
         theta: Array,
         burn_in: int,
         draws: int,
+        measurements: int,
         is_last: bool,
     ) -> em.Iteration:
         chain = self._chain(engine, problem, name)
         chain.recount()
-        iteration = em.iterate(chain, theta, burn_in, draws)
+        iteration = em.iterate(chain, theta, burn_in, draws, min(measurements, draws))
         if is_last or iteration.converged:
-            engine.run(steps.summarize_draws, draws=draws, alpha=problem.alpha)
+            measured = len(iteration.log_joints)
+            engine.run(steps.summarize_draws, draws=draws, measured=measured, alpha=problem.alpha)
             return iteration
         engine.run(steps.forget_draws)
         return replace(iteration, word_probabilities=np.zeros((0, 0)))
@@ -99,7 +101,7 @@ class Fitter:
         self.check_size(problem.topic_count)
         stage = f"{name}-start"
         started = self.stages.run(stage, Started, run_start, after=after)
-        theta, sweeps = started.theta, started.sweeps
+        theta, sweeps, measurements = started.theta, started.sweeps, settings.draws
         for number in count(first_iteration):
             wanted = round(settings.draws * LENGTHS[min(number, len(LENGTHS) - 1)])
             left = max(settings.max_sweeps - sweeps, 1)
@@ -118,13 +120,14 @@ class Fitter:
                 theta=theta,
                 burn_in=burn_in,
                 draws=draws,
+                measurements=measurements,
                 is_last=is_last,
             )
             last = self.stages.run(stage, em.Iteration, work, after=previous)
             self.stages.release(previous)
             if is_last or last.converged:
                 break
-            theta = last.theta
+            theta, measurements = last.theta, last.measurements_needed()
 
         assessment = self.stages.run(
             f"{name}-assessment",

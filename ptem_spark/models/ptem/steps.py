@@ -128,7 +128,9 @@ def forget_draws(shard: Shard, state: Arrays) -> Arrays:
     return {}
 
 
-def summarize_draws(shard: Shard, state: Arrays, *, draws: int, alpha: float) -> Arrays:
+def summarize_draws(
+    shard: Shard, state: Arrays, *, draws: int, measured: int, alpha: float
+) -> Arrays:
     """Turns the running sums into the estimates of equations 4.1 to 4.4."""
     visits = state.pop("visits")
     state["best_topics"] = np.where(state["topics"] >= 0, visits.argmax(axis=1), UNASSIGNED).astype(
@@ -137,7 +139,7 @@ def summarize_draws(shard: Shard, state: Arrays, *, draws: int, alpha: float) ->
     state["topic_probability"] = visits.max(axis=1) / draws
     interest = shard.sum_by_user(visits) / draws + alpha
     state["interest"] = interest / interest.sum(axis=1, keepdims=True)
-    state["expertise"], state["expertise_sd"], _ = take_moments(state, draws)
+    state["expertise"], state["expertise_sd"], _ = take_moments(state, measured)
     return {}
 
 

@@ -1,0 +1,72 @@
+"""What the cluster engines add to a sweep, the driver's memory, and the cost of one busy user.
+
+./submit.sh benchmark engines [sync] [memory] [skew]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import print_table, run_job
+from benchmarks.scale import FIT, simulate
+from tests.cluster import standalone
+from tests.support import DATA, manifest_of
+
+# Enough sweeps to time them and to reach every stage. Such a fit ends as not converged.
+BRIEF = {"allowed": (0, 3)}
+FEW_SWEEPS = ("--max-sweeps", 30)
+
+
+def sweep_ms(store):
+    return manifest_of(store)["fit"]["sweep_seconds"] * 1e3
+
+
+def sync(folder):
+    rows, fit = [], ["fit", DATA / "onstartups-2013.7z", "--topics", 30, "--output"]
+    with standalone(folder) as cluster:
+        for engine, options in {
+            "local": [],
+            "resident": cluster.options,
+            "staged": [*cluster.options, *FEW_SWEEPS],
+        }.items():
+            run_job(*fit, folder / engine, "--engine", engine, *options, **BRIEF)
+            rows.append([f"`{engine}`", f"{sweep_ms(folder / engine):.1f}"])
+    print_table(["Engine", "ms a sweep"], rows)
+
+
+def memory(folder):
+    rows = []
+    with standalone(folder) as cluster:
+        for answers in (10**5, 10**6):
+            forum, store = folder / f"forum{answers}", folder / f"store{answers}"
+            simulate(forum, answers)
+            job = run_job(
+                "fit", forum, "--output", store, *FIT, *FEW_SWEEPS, *cluster.options, **BRIEF
+            )
+            rows.append([f"{answers:,}", f"{job.driver_gb:.2f}", f"{sweep_ms(store):.0f}"])
+    print_table(["Answers", "Python driver's peak GB", "ms a sweep"], rows)
+
+
+def skew(folder):
+    rows = []
+    for busiest in (0, 100_000):
+        forum, store = folder / f"forum{busiest}", folder / f"store{busiest}"
+        simulate(forum, 10**6 - busiest, **{"busiest-user-answers": busiest})
+        run_job("fit", forum, "--output", store, *FIT, *FEW_SWEEPS, **BRIEF)
+        corpus = manifest_of(store)["corpus"]
+        largest = max(corpus["shard_tokens"]) / corpus["tokens"]
+        rows.append(
+            [f"{busiest:,}", f"{corpus['answers']:,}", f"{largest:.1%}", f"{sweep_ms(store):.0f}"]
+        )
+    print_table(["Answers of the added user", "Answers", "Largest shard", "ms a sweep"], rows)
+
+
+def main(*names):
+    for part in (sync, memory, skew):
+        if not names or part.__name__ in names:
+            with tempfile.TemporaryDirectory() as folder:
+                part(Path(folder))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
