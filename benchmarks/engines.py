@@ -1,16 +1,27 @@
 """What the cluster engines add to a sweep, the driver's memory, and the cost of one busy user.
 
-./submit.sh benchmark engines [sync] [memory] [skew]
+./submit.sh benchmark engines [sync] [staged] [memory] [skew]
 """
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.measure import print_table, run_job
+import psutil
+
+from benchmarks.measure import GB, print_table, run_job
 from benchmarks.scale import FIT, simulate
+from ptem_spark.engines.staged import StagedEngine
+from ptem_spark.files import Location
+from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.em import first_theta
+from ptem_spark.models.ptem.model import program
+from ptem_spark.session import spark_session
+from ptem_spark.settings import Execution, Settings
+from ptem_spark.simulation.settings import Simulation
 from tests.cluster import standalone
-from tests.support import DATA, manifest_of
+from tests.support import DATA, manifest_of, simulated_corpus
 
 # Enough sweeps to time them and to reach every stage. Such a fit ends as not converged.
 BRIEF = {"allowed": (0, 3)}
@@ -32,6 +43,32 @@ def sync(folder):
             run_job(*fit, folder / engine, "--engine", engine, *options, **BRIEF)
             rows.append([f"`{engine}`", f"{sweep_ms(folder / engine):.1f}"])
     print_table(["Engine", "ms a sweep"], rows)
+
+
+def staged(folder):
+    """500 sweeps in a row, to see whether they slow down or pile up."""
+    corpus, _ = simulated_corpus(folder, Simulation(), shards=2)
+    rows = []
+    with spark_session(Execution(master="local-cluster[2,1,2048]")) as spark:
+        engine = StagedEngine(spark.sparkContext, program(corpus), Location.of(folder))
+        chain = Chain(engine, Problem(corpus, Settings(), 10), "timed")
+        chain.scatter(1.0)
+        theta = first_theta(chain)
+        for block in range(5):
+            started = time.perf_counter()
+            for _ in range(100):
+                chain.sweep(theta)
+            milliseconds = (time.perf_counter() - started) * 10
+            everyone = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            python = sum(p.memory_info().rss for p in everyone if "python" in p.name()) / GB
+            jvm = spark._jvm.java.lang.Runtime.getRuntime()
+            jvm.gc()
+            heap = (jvm.totalMemory() - jvm.freeMemory()) / GB
+            files = len(Location.of(folder).files())
+            rows.append(
+                [100 * (block + 1), f"{milliseconds:.0f}", f"{python:.2f}", f"{heap:.3f}", files]
+            )
+    print_table(["Sweeps", "ms a sweep", "Python GB", "Driver's live heap GB", "Files"], rows)
 
 
 def memory(folder):
@@ -62,7 +99,7 @@ def skew(folder):
 
 
 def main(*names):
-    for part in (sync, memory, skew):
+    for part in (sync, staged, memory, skew):
         if not names or part.__name__ in names:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder))

@@ -16,8 +16,8 @@ from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from ptem_spark.errors import InputError
-from ptem_spark.masters import is_on_this_machine
 from ptem_spark.settings import Execution
+from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
 
 LOOPBACK = "127.0.0.1"
 GIB = 2**30
@@ -41,8 +41,7 @@ def available_memory() -> int:
 
 
 def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str, str]:
-    logging_file = Path(__file__).with_name("log4j2.properties").as_uri()
-    java_options = f"-Dlog4j.configurationFile={logging_file} -XX:+UseParallelGC"
+    java_options = f"{QUIET_LOGGING} -XX:+UseParallelGC"
     if input_bytes is not None and input_bytes < SMALL_INPUT_BYTES:
         # A short job ends before the optimising compiler repays the core that it takes.
         java_options += " -XX:TieredStopAtLevel=1 -Xmn192m"
@@ -87,7 +86,8 @@ def spark_session(execution: Execution, input_bytes: int | None = None) -> Itera
         if given.get("spark.master", "").startswith("local"):
             os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)
         defaults = _embedded_defaults(given.get("spark.master"), input_bytes)
-        _launch(SparkConf().setAll(list((defaults | given).items())))
+        public = [(key, value) for key, value in (defaults | given).items() if not is_secret(key)]
+        _launch(SparkConf().setAll(public))
     conf = SparkConf().setAll(list(given.items()))
     for key, value in JOB_DEFAULTS.items():
         conf.setIfMissing(key, value)

@@ -53,7 +53,6 @@ def test_resident_gives_the_tables_of_local(cluster, forum, store, tmp_path):
     "where, limit",
     [
         ("standalone", BRIEF),
-        pytest.param("standalone", (), marks=pytest.mark.slow),
         pytest.param("local-cluster[2,1,2048]", (), marks=pytest.mark.slow),
     ],
 )

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from rich.console import Console
 from scipy import stats
 
+from ptem_spark import progress
 from ptem_spark.models.ptem.shard_tables import top_experts
 from tests.support import (
     ROOT,
@@ -321,3 +324,27 @@ def test_demo(ptem, tmp_path):
     status, out, _ = ptem("demo", "--output", tmp_path)
     assert (status, manifest_of(tmp_path)["fit"]["topics"]) == (0, 8)
     assert "dough flour oven" in out
+
+
+@pytest.mark.parametrize("answers, topics", [(1, "auto"), (5, "5"), (12, "auto")])
+def test_a_tiny_corpus_gives_a_sound_run(ptem, forum, tmp_path, answers, topics):
+    posts = pq.read_table(forum / "posts").filter(pc.field("score") > 0).slice(0, answers)
+    pq.write_table(posts, tmp_path / "posts.parquet")
+    lenient = ["--min-answers", 1, "--max-df", 1, "--topics", topics, "--max-sweeps", 1500]
+    status, _, errors = ptem(
+        "fit", tmp_path / "posts.parquet", "--output", tmp_path / "out", *lenient
+    )
+    assert status in (0, 3), errors
+    assert manifest_of(tmp_path / "out")["verdict"]["effect"] in ("none", "unknown")
+
+
+def test_a_terminal_gets_progress_bars(monkeypatch):
+    screen = StringIO()
+    monkeypatch.setattr(progress, "console", Console(file=screen, force_terminal=True, _environ={}))
+    shown = progress.Progress()
+    for stage in ("first", "second"):
+        with shown.stage(stage):
+            shown.begin(f"{stage} sweeps", 4)
+            shown.advance()
+        assert f"{stage} sweeps" in screen.getvalue()
+    assert "25%" in screen.getvalue()

@@ -5,10 +5,12 @@ import shlex
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from ptem_spark.cli.packing import packed_environment
+from ptem_spark.cli.submit import command_for
 from tests.support import ROOT, submit
 
 FIT = ("fit", "posts", "--output", "store", "--dry-run")
@@ -62,6 +64,23 @@ def test_yarn_and_kubernetes_get_the_environment_and_sparks_options(profile, mod
     assert (after(command, "--config") == "paper.toml") == (mode == "cluster")
     assert after(command, str(ROOT / "jobs" / "fit.py")) == "posts"
     assert "hunter2" not in " ".join(command)
+
+
+def test_a_profiles_secrets_stay_off_the_command_line(tmp_path, monkeypatch):
+    (tmp_path / "spark-defaults.conf").write_text("spark.master yarn\n")
+    (tmp_path / "mine.conf").write_text("spark.authenticate.secret hunter2\n")
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    monkeypatch.setattr("ptem_spark.cli.submit.packed_environment", lambda build: "packed.tar.gz")
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    command, _ = command_for([*FIT[:-1], "--properties-file", str(tmp_path / "mine.conf")])
+    private = Path(after(command, "--properties-file"))
+    assert "hunter2" not in " ".join(command)
+    assert private.read_text().split() == [
+        "spark.master",
+        "yarn",
+        "spark.authenticate.secret=hunter2",
+    ]
+    assert private.parent.stat().st_mode & 0o077 == 0
 
 
 def test_the_sites_own_master_is_used(tmp_path):

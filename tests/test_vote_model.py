@@ -140,3 +140,19 @@ def test_one_enormous_score_and_popularity_do_not_break_the_fit(tmp_path):
     votes[0], popularity[1:10] = 30_000, 900.0
     rows, _ = fit_votes(tmp_path, votes, popularity)
     assert abs(rows["paper", "popularity"].estimate) < 0.05
+
+
+@pytest.mark.parametrize("topics", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_skill_and_expertise_that_cannot_be_told_apart_still_converge(tmp_path, seed, topics):
+    random, users = np.random.default_rng(seed), np.repeat(np.arange(60), 10)
+    means = np.exp(0.3 * random.standard_normal(60))[users]
+    votes, one_topic_each = random.negative_binomial(2, 2 / (2 + means)), users % 2
+    corpus = make_corpus(
+        tmp_path, users, [[k] * 20 for k in one_topic_each], votes, random.random(600)
+    )
+    with fitter_for(corpus) as fitter:
+        fit = fit_ptem(fitter, corpus, Settings(topics=topics))
+    assert fit.converged
+    paper, adjusted = (row for row in coefficients(fit) if row.term == "popularity")
+    assert adjusted.std_error == pytest.approx(paper.std_error, rel=0.1)

@@ -1,6 +1,7 @@
 """What submit.sh runs: `ptem` itself for a local master, and spark-submit for any other."""
 
 import argparse
+import hashlib
 import os
 import re
 import shlex
@@ -10,7 +11,8 @@ from pathlib import Path
 from ptem_spark.cli import main as cli
 from ptem_spark.cli.packing import LAUNCHER, packed_environment
 from ptem_spark.errors import InputError
-from ptem_spark.masters import is_on_this_machine
+from ptem_spark.files import Location
+from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
 SPARK_COMMANDS = ("fit", "refit", "simulate", "demo")
@@ -39,9 +41,6 @@ SPARK_OPTIONS = {
 }
 PASSED_AS_OPTIONS = {setting: option for option, setting in SPARK_OPTIONS.items()}
 PROPERTY = re.compile(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?[ \t]*(.*?)[ \t\r]*$", re.M)
-SECRET = re.compile(
-    r"(?i)^((?:--conf=)?[^=]*(?:secret|password|token|access[._]?key)[^=]*=).*", re.S
-)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -63,11 +62,23 @@ def _read_properties(path: Path) -> dict[str, str]:
         raise InputError(f"Cannot read the Spark profile {path}: {error}") from error
 
 
-def _site_defaults() -> dict[str, str]:
+def _site_file() -> Path | None:
     home = os.environ.get("SPARK_HOME")
     folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
     path = Path(folder or "", "spark-defaults.conf")
-    return _read_properties(path) if folder and path.exists() else {}
+    return path if folder and path.exists() else None
+
+
+def _private_properties(secrets: dict[str, str], dry_run: bool) -> Path:
+    """A file that only this user can read. It replaces the site's defaults, so it repeats them."""
+    site = _site_file()
+    lines = (f"\n{key}={value}".replace("\\", "\\\\") for key, value in secrets.items())
+    content = (site.read_bytes() if site else b"") + "".join(lines).encode()
+    path = Path(sys.prefix, "private", f"{hashlib.sha256(content).hexdigest()[:6]}.conf")
+    if not dry_run:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        Location.of(path).write(content)
+    return path
 
 
 def _given_settings(options: argparse.Namespace) -> dict[str, str]:
@@ -126,8 +137,9 @@ def _cluster_command(
             ship("spark.files", options.config.resolve())
     command = [_spark_submit_program()]
     if not in_cluster and "log4j" not in known.get(key := "spark.driver.extraJavaOptions", ""):
-        quiet = (Path(cli.__file__).parent.parent / "log4j2.properties").as_uri()
-        settings[key] = f"{known.get(key, '')} -Dlog4j.configurationFile={quiet}".strip()
+        settings[key] = f"{known.get(key, '')} {QUIET_LOGGING}".strip()
+    if secrets := {key: settings.pop(key) for key in list(settings) if is_secret(key)}:
+        command += ["--properties-file", str(_private_properties(secrets, options.dry_run))]
     for key, value in settings.items():
         command += (
             [PASSED_AS_OPTIONS[key], value]
@@ -143,13 +155,14 @@ def command_for(arguments: list[str]) -> tuple[list[str], bool]:
     """The command to run, and whether it should only be shown."""
     options, job = _parser().parse_known_args(arguments)
     given = _given_settings(options)
-    known = _site_defaults() | given
+    known = (_read_properties(site) if (site := _site_file()) else {}) | given
     needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h"} & set(job)
     if needs_spark and not is_on_this_machine(known.get("spark.master")):
         return _cluster_command(options, job, given, known), options.dry_run
     if needs_spark:
-        job += [f"--conf={key}={value}" for key, value in given.items() if key != "spark.master"]
-        job += [f"--master={given['spark.master']}"] if "spark.master" in given else []
+        for key, value in known.items():
+            shown = "***" if options.dry_run and is_secret(key) else value
+            job.append(f"--master={shown}" if key == "spark.master" else f"--conf={key}={shown}")
     job += ["--config", str(options.config)] if options.config else []
     return [sys.executable, "-P", "-m", "ptem_spark", *job], options.dry_run
 
@@ -161,7 +174,7 @@ def main() -> None:
         print(f"ptem: {error}", file=sys.stderr)
         sys.exit(cli.BAD_INPUT)
     if dry_run:
-        print(shlex.join(SECRET.sub(r"\1***", word) for word in command))
+        print(shlex.join(command))
     elif command[0] == sys.executable:
         sys.argv[1:] = command[4:]
         cli.main()

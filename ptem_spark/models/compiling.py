@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import caching
 
 from ptem_spark.files import Location
 from ptem_spark.locks import holding
@@ -29,18 +30,17 @@ def _is_private(folder: Path) -> bool:
 
 @cache
 def source_digest() -> str:
-    """Changes with any change to the models' code."""
-    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    """Changes with any change to the code that kernels are made from."""
+    package = Path(__file__).parent.parent
+    paths = sorted(
+        path for part in ("models", "simulation") for path in (package / part).rglob("*.py")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
 
 
 @cache
 def cache_folder() -> Path | None:
-    """A folder that only this user can write, since numba runs what it finds there.
-
-    It is named after all the models' source: numba notices a change to a kernel's own file, but
-    not to the helpers that were compiled into it.
-    """
+    """A folder that only this user can write, since numba runs what it finds there."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     for root in (os.environ.get("NUMBA_CACHE_DIR"), user_cache, tempfile.gettempdir()):
         if root and os.path.isabs(root):
@@ -60,29 +60,55 @@ def _one_at_a_time(compile_signature: Callable[[Any], Any], lock: Path) -> Calla
     return compile_in_turn
 
 
-def _compiler(*, cached: bool, **options: object) -> Callable[[Function], Function]:
-    def compile_lazily(function: Function) -> Function:
-        folder = cache_folder() if cached else None
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            jit = numba.njit(nogil=True, error_model="numpy", cache=folder is not None, **options)
-            dispatcher = jit(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
-        if folder is not None:
-            lock = folder / f"{function.__name__}.lock"
-            dispatcher.compile = _one_at_a_time(dispatcher.compile, lock)
-        return cast(Function, dispatcher)
+class _Locator(caching._CacheLocator):  # type: ignore[misc]
+    """Files compiled code under all the source, not under one file's path and date.
 
-    return compile_lazily
+    numba's own way misses a change to a helper in another file, and compiles again for every
+    executor that unpacks the package in a new place.
+    """
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        return cls()
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def get_source_stamp(self) -> str:
+        return source_digest()
+
+    def get_disambiguator(self) -> str:
+        return numba.__version__
 
 
-kernel = _compiler(cached=True)
-"""For functions that Python calls."""
+class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
 
-# Reference counting costs more than the work of a small helper, so helpers may not allocate.
-helper = _compiler(cached=False, _nrt=False, forceinline=True)
-"""For functions that kernels call."""
 
-summing_helper = _compiler(cached=False, _nrt=False, fastmath={"reassoc", "contract"})
-"""For helpers whose sums may be reordered into vector instructions."""
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _CacheImpl
+
+
+def _jit(function: Any, **options: object) -> Any:
+    return numba.njit(nogil=True, error_model="numpy", **options)(function)
+
+
+def kernel(function: Function) -> Function:
+    """For functions that Python calls."""
+    dispatcher = _jit(function)
+    if folder := cache_folder():
+        dispatcher._cache = _Cache(function)
+        dispatcher.compile = _one_at_a_time(
+            dispatcher.compile, folder / f"{function.__name__}.lock"
+        )
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """For functions that kernels call. They may not allocate, which spares them reference counts."""
+    return cast(Function, _jit(function, _nrt=False, forceinline=True))
+
+
+def summing_helper(function: Function) -> Function:
+    """For helpers whose sums may be reordered into vector instructions."""
+    return cast(Function, _jit(function, _nrt=False, fastmath={"reassoc", "contract"}))

@@ -18,7 +18,6 @@ from ptem_spark.engines.choice import EngineChoice
 from ptem_spark.engines.probe import probe
 from ptem_spark.engines.stages import Stages
 from ptem_spark.files import Location
-from ptem_spark.masters import is_local
 from ptem_spark.models.compiling import source_digest
 from ptem_spark.models.lineage import Ancestor
 from ptem_spark.models.ptem.fitting import Fitter
@@ -32,6 +31,7 @@ from ptem_spark.session import available_memory, spark_session
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import Forum, read_forum
+from ptem_spark.spark_settings import is_local
 from ptem_spark.store.checkpoints import Checkpoint
 from ptem_spark.store.jobs import is_only_job
 

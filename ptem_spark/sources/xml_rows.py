@@ -78,7 +78,8 @@ def check_complete(file: Location) -> None:
         tail = stream.read_at(min(TAIL_BYTES, stream.size()), max(stream.size() - TAIL_BYTES, 0))
     if not ROOT_END.search(tail):
         raise InputError(
-            f"{file.name} is cut off (truncated): it ends before its closing tag. Download it again."
+            f"{file.name} is cut off (truncated): it ends before its closing tag, "
+            "or it is not UTF-8."
         )
 
 

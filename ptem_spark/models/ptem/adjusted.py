@@ -13,7 +13,7 @@ import numpy as np
 from ptem_spark.arrays import Array, Arrays
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem import newton
-from ptem_spark.models.ptem.chain import Chain
+from ptem_spark.models.ptem.chain import Chain, Problem
 from ptem_spark.models.ptem.shard import Shard
 from ptem_spark.models.ptem.steps import MOMENTS, take_moments
 from ptem_spark.models.ptem.vote_model import (
@@ -46,6 +46,8 @@ class Setting:
     median_popularity: float
     high_popularity: float
     """The 90th percentile. Both are over users, of the mean popularity of a user's answers."""
+    has_skill: bool
+    """With one topic, skill is the same thing as expertise, and is left out."""
 
 
 @dataclass(frozen=True)
@@ -130,20 +132,27 @@ def _period_ticks(answers: Array, voted: Array) -> list[int]:
     return starts[1:]
 
 
-def survey(engine: Engine, first_time: int, last_time: int, column: str) -> Setting:
-    tick = (last_time - first_time) // TIME_BINS + 1
+def survey(engine: Engine, problem: Problem, column: str) -> Setting:
+    first_time = problem.corpus.first_time
+    tick = (problem.corpus.last_time - first_time) // TIME_BINS + 1
     sums = engine.run(histograms, first_time=first_time, tick=tick, column=column)
     users = np.cumsum(sums["users"])
     median, high = POPULARITY_EDGES[np.searchsorted(users, np.array([0.5, 0.9]) * users[-1])]
     ticks = np.array(_period_ticks(sums["answers"], sums["voted"]), np.int64)
-    return Setting(first_time + tick * ticks, float(sums["activity"] / users[-1]), median, high)
+    return Setting(
+        first_time + tick * ticks,
+        float(sums["activity"] / users[-1]),
+        median,
+        high,
+        problem.topic_count > 1,
+    )
 
 
 def pool(fits: list[newton.Update]) -> Pooled:
     thetas, count = np.array([fit.theta for fit in fits]), len(fits)
     within = np.mean([fit.covariance for fit in fits], axis=0)
     between = (1 + 1 / count) * np.cov(thetas, rowvar=False, ddof=1)
-    ratio = np.diag(within) / np.maximum(np.diag(between), 1e-12 * np.diag(within))
+    ratio = np.diag(within) / (np.diag(between) + 1e-12 * np.diag(within) + 1e-300)
     return Pooled(
         theta=thetas.mean(axis=0),
         covariance=within + between,
@@ -155,7 +164,9 @@ def pool(fits: list[newton.Update]) -> Pooled:
 def start_from_paper(paper: Array, setting: Setting) -> Array:
     theta = np.zeros(len(adjusted_terms(len(setting.period_starts) + 1)))
     theta[[INTERCEPT, LOG_DISPERSION]] = paper[[INTERCEPT, LOG_DISPERSION]]
-    theta[[EXPERTISE, SKILL]] = np.array([0.6, 0.8]) * max(paper[EXPERTISE], 0.2)
+    theta[[EXPERTISE, SKILL]] = np.multiply(
+        [0.6, 0.8] if setting.has_skill else [1, 0], max(paper[EXPERTISE], 0.2)
+    )
     return theta
 
 
@@ -165,7 +176,7 @@ def _fit_draw(
     terms = partial(
         engine.run, terms_given_draw, draw=draw, period_starts=setting.period_starts, column=column
     )
-    return newton.maximize(terms, theta, has_skill=True)
+    return newton.maximize(terms, theta, has_skill=setting.has_skill)
 
 
 def fit_adjusted(chain: Chain, setting: Setting, theta: Array) -> Pooled:

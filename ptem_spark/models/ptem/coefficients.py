@@ -38,6 +38,7 @@ def _dispersion(log_estimate: float, log_error: float, quantile: float) -> tuple
 def _rows(
     model: str, terms: tuple[str, ...], theta: Array, covariance: Array, freedom: Array
 ) -> list[Coefficient]:
+    """A term that was held fixed, and so has no error, gets no row."""
     errors, quantiles = np.sqrt(np.diag(covariance)), special.stdtrit(freedom, 0.975)
     rows = {}
     for term, estimate, error, quantile in zip(terms, theta, errors, quantiles, strict=True):
@@ -47,16 +48,16 @@ def _rows(
             values = _dispersion(estimate, error, quantile)
         elif term in ("expertise", "skill"):
             values = (estimate, error, max(low, 0.0), values[3])
-        rows[term] = Coefficient(model, term, *map(float, values))
+        if error > 0:
+            rows[term] = Coefficient(model, term, *map(float, values))
     return [rows.pop(term) for term in LEADING_TERMS if term in rows] + list(rows.values())
 
 
 def coefficients(fit: Fit) -> list[Coefficient]:
     last = fit.chosen.last
-    paper = _rows(
+    rows = _rows(
         "paper", PAPER_TERMS, last.theta, last.covariance, np.full(len(last.theta), np.inf)
     )
-    rows = [row for row in paper if row.term != "skill"]
     for model, (setting, pooled) in fit.adjusted.items():
         terms = adjusted_terms(len(setting.period_starts) + 1)
         rows += _rows(model, terms, pooled.theta, pooled.covariance, pooled.degrees_of_freedom)

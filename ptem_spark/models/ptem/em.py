@@ -87,6 +87,8 @@ def iterate(chain: Chain, theta: Array, burn_in: int, draws: int, measurements: 
     missing = np.einsum("dp,dq->pq", noise, noise) / max(len(terms) - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
+    if update.escape is not None and update.remaining < MAX_STEP:
+        update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)
     trend = trend_of(np.array(log_joints))
     long_enough = draws >= chain.problem.settings.draws
     return Iteration(

@@ -123,9 +123,7 @@ def fit_adjusted_models(
     corpus = fitted.problem.corpus
 
     def survey(column: str) -> adjusted.Setting:
-        work = partial(
-            adjusted.survey, first_time=corpus.first_time, last_time=corpus.last_time, column=column
-        )
+        work = partial(adjusted.survey, problem=fitted.problem, column=column)
         return stages.run(
             f"survey-{column}", adjusted.Setting, work, changes_state=False, after=fitted.stage
         )

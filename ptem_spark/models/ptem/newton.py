@@ -17,6 +17,7 @@ SADDLE_ESCAPE = 0.5
 TOLERANCE = 0.02
 MAX_EVALUATIONS = 100
 QUADRATURE_SLACK = 0.01
+ESCAPE_TRIES = 4
 
 
 class Update(NamedTuple):
@@ -25,6 +26,8 @@ class Update(NamedTuple):
     covariance: Array
     remaining: float
     """The step's largest component, in standard errors."""
+    escape: Array | None = None
+    """At a saddle, a θ to try instead. The gradient vanishes at a scale of zero even there."""
 
 
 def _eigen(information: Array) -> tuple[Array, Array]:
@@ -35,7 +38,9 @@ def _eigen(information: Array) -> tuple[Array, Array]:
     return np.where(np.abs(values) < 1e-8, 1e-8, values), vectors * scale[:, None]
 
 
-def _within_bounds(theta: Array) -> Array:
+def _moved(theta: Array, step: Array) -> Array:
+    excess = max(1.0, *(abs(step[at]) / longest for at, longest in LONGEST_STEPS.items()))
+    theta = theta + step / excess
     # The likelihood is even in both scales, so they are kept positive.
     theta[[EXPERTISE, SKILL]] = np.abs(theta[[EXPERTISE, SKILL]])
     theta[LOG_DISPERSION] = np.clip(
@@ -57,19 +62,31 @@ def update(theta: Array, gradient: Array, information: Array, has_skill: bool) -
     values, directions = _eigen(information[np.ix_(free, free)])
     deviations = 1 / np.sqrt(np.abs(values))
     moves = gradient[free] @ directions * deviations
-    # The gradient vanishes at a scale of zero even where that is a saddle, so push off from one.
-    at_saddle = (values < 0) & (np.abs(moves) < SADDLE_ESCAPE)
-    moves[at_saddle] = np.copysign(SADDLE_ESCAPE, moves[at_saddle])
-    step = np.zeros(len(theta))
-    step[free] = directions @ (moves * deviations)
 
-    remaining = float(np.max(np.abs(step[free]) / np.sqrt(np.diag(covariance)[free])))
-    excess = max(1.0, *(abs(step[at]) / longest for at, longest in LONGEST_STEPS.items()))
-    return Update(_within_bounds(theta + step / excess), covariance, remaining)
+    def step_of(moves: Array) -> Array:
+        step = np.zeros(len(theta))
+        step[free] = directions @ (moves * deviations)
+        return step
+
+    remaining = np.max(np.abs(step_of(moves)[free]) / np.sqrt(np.diag(covariance)[free]))
+    pushed = np.where(values < 0, np.copysign(SADDLE_ESCAPE, moves), moves)
+    escape = _moved(theta, step_of(pushed)) if values.min() < 0 else None
+    return Update(_moved(theta, step_of(moves)), covariance, float(remaining), escape)
+
+
+def _way_up(
+    evaluate: Callable[..., Arrays], theta: Array, escape: Array, level: float
+) -> Array | None:
+    """A better θ toward `escape`. There is none on a ridge, where two scales cannot be told apart."""
+    for halvings in range(ESCAPE_TRIES):
+        trial = theta + (escape - theta) / 2**halvings
+        if evaluate(theta=trial)["log_likelihood"] > level + QUADRATURE_SLACK:
+            return np.asarray(trial)
+    return None
 
 
 def maximize(evaluate: Callable[..., Arrays], theta: Array, has_skill: bool) -> Update:
-    """The maximum of a log likelihood whose terms `evaluate(theta=...)` gives, as `vote_terms` does."""
+    """The maximum of a log likelihood. `evaluate(theta=...)` gives what `vote_terms` does."""
     best, accepted = -math.inf, theta
     result = Update(theta, np.zeros((len(theta), len(theta))), math.inf)
     for _ in range(MAX_EVALUATIONS):
@@ -77,11 +94,16 @@ def maximize(evaluate: Callable[..., Arrays], theta: Array, has_skill: bool) -> 
         proposal = update(theta, terms["gradient"], -terms["hessian"], has_skill)
         # Near the top, quadrature error can outweigh a step's gain, but not its shorter successor.
         closing_in = proposal.remaining < min(result.remaining / 2, 1.0)
-        if terms["log_likelihood"] > best - QUADRATURE_SLACK or closing_in:
-            best, accepted, result = float(terms["log_likelihood"]), theta, proposal
-            if result.remaining < TOLERANCE:
-                break
-            theta = result.theta
-        else:
+        if not (terms["log_likelihood"] > best - QUADRATURE_SLACK or closing_in):
             theta = (theta + accepted) / 2
+            continue
+        best, accepted, result = float(terms["log_likelihood"]), theta, proposal
+        theta = result.theta
+        if result.remaining < TOLERANCE:
+            better = (
+                None if result.escape is None else _way_up(evaluate, accepted, result.escape, best)
+            )
+            if better is None:
+                break
+            theta = better
     return result
