@@ -25,7 +25,7 @@ from tests.support import DATA, manifest_of, simulated_corpus
 
 # Enough sweeps to time them and to reach every stage. Such a fit ends as not converged.
 BRIEF = {"allowed": (0, 3)}
-FEW_SWEEPS = ("--max-sweeps", 30)
+FEW_SWEEPS = ("--max-sweeps", 20)
 
 
 def sweep_ms(store):
@@ -38,7 +38,6 @@ def sync(folder):
         for engine, options in {
             "local": [],
             "resident": cluster.options,
-            "staged": [*cluster.options, *FEW_SWEEPS],
         }.items():
             run_job(*fit, folder / engine, "--engine", engine, *options, **BRIEF)
             rows.append([f"`{engine}`", f"{sweep_ms(folder / engine):.1f}"])
@@ -80,8 +79,8 @@ def memory(folder):
             job = run_job(
                 "fit", forum, "--output", store, *FIT, *FEW_SWEEPS, *cluster.options, **BRIEF
             )
-            rows.append([f"{answers:,}", f"{job.driver_gb:.2f}", f"{sweep_ms(store):.0f}"])
-    print_table(["Answers", "Python driver's peak GB", "ms a sweep"], rows)
+            rows.append([f"{answers:,}", f"{job.driver_gb:.2f}"])
+    print_table(["Answers", "Python driver's peak GB"], rows)
 
 
 def skew(folder):

@@ -6,10 +6,11 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
@@ -103,4 +104,6 @@ def spark_session(execution: Execution, input_bytes: int | None = None) -> Itera
     try:
         yield spark
     finally:
-        spark.stop()
+        # A JVM that died after its last task must not turn a published run into a failure.
+        with suppress(Py4JError, OSError):
+            spark.stop()

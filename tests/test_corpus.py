@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from ptem_spark.corpus.dealing import shard_column
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.settings import Settings
@@ -177,3 +178,8 @@ def test_shards_hold_whole_users_and_equal_tokens(spark, forum, tmp_path):
     assert max(corpus.shard_tokens) < 1.05 * min(corpus.shard_tokens)
     users = answers_of(corpus)["user_id"].to_numpy()
     assert (users[1:] != users[:-1]).sum() + 1 == corpus.users
+
+
+def test_a_shard_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="--shards"):
+        shard_column({1: 6 * 10**8, 2: 6 * 10**8}, shards=1)

@@ -14,6 +14,7 @@ from cyclopts import CycloptsError, Parameter
 from cyclopts import config as configuration
 
 from ptem_spark.cli.commands import app
+from ptem_spark.cli.literal import printable
 from ptem_spark.errors import InputError, NotConverged, describe
 
 BAD_INPUT, NOT_CONVERGED, FAILED = 2, 3, 1
@@ -88,7 +89,7 @@ def run(arguments: Sequence[str]) -> int:
         status, message = FAILED, f"{describe(error)} (PTEM_DEBUG=1 shows the whole trace)"
     else:
         return 0
-    print(f"ptem: {message}", file=sys.stderr)
+    print(f"ptem: {printable(message)}", file=sys.stderr)
     return status
 
 

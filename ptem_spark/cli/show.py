@@ -1,6 +1,5 @@
 """A run, printed for a person."""
 
-import re
 from typing import Any
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ptem_spark.cli.literal import printable
 from ptem_spark.errors import InputError
 from ptem_spark.store.store import Run
 from ptem_spark.store.tables import parts_of, read_part
@@ -28,14 +28,13 @@ TERM_TITLES = {
     "intercept": "intercept (β0)",
     "dispersion": "dispersion (ξ)",
 }
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 Row = dict[str, Any]
 
 
 def _literal(value: object) -> Text:
     """Text from the input stays text: no markup, no terminal escapes."""
-    return Text(UNPRINTABLE.sub("\ufffd", str(value)))
+    return Text(printable(value))
 
 
 def _number(value: float | None, pattern: str) -> str:

@@ -7,10 +7,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.balance import balance
+from ptem_spark.errors import InputError
 
 # Users are hashed into buckets and buckets are dealt, so the driver never holds a row per user.
 BUCKETS = 2**14
 TOKENS_FOR_ONE_SHARD = 125_000
+MOST_SHARD_TOKENS = 10**9
 BUCKET = f"pmod(xxhash64(user_id), {BUCKETS})"
 
 
@@ -66,6 +68,11 @@ def default_shards(tokens: int) -> int:
 def shard_column(bucket_tokens: dict[int, int], shards: int) -> Column:
     """The shard of each row's `user_id`."""
     groups = balance(bucket_tokens, shards)
+    if max(sum(bucket_tokens[bucket] for bucket in group) for group in groups) > MOST_SHARD_TOKENS:
+        raise InputError(
+            f"A shard would hold over {MOST_SHARD_TOKENS:,} tokens. Raise --shards, or remove a "
+            "user who alone has that many."
+        )
     dealt = {bucket: shard for shard, buckets in enumerate(groups) for bucket in buckets}
     # One string crosses to the JVM in one call, where a list would take a call per item.
     listing = ",".join(str(dealt.get(bucket, 0)) for bucket in range(BUCKETS))

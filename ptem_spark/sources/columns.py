@@ -131,7 +131,7 @@ def _problem(field: Field) -> Column:
     return F.expr(
         f"case when {field.name} is not null then null "
         f"when trim(cast(raw_{field.name} as string)) != '' "
-        f"then concat('has the unreadable {field.name} \"', raw_{field.name}, '\"') "
+        f"then concat('has the unreadable {field.name} \"', left(raw_{field.name}, 80), '\"') "
         f"when {field.needed_when} then 'has no {field.name}' end"
     )
 
