@@ -34,6 +34,8 @@ def wait_until(condition, seconds=120):
 def kill_tree(pid):
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(pid)
+        # Listing its children takes long enough for a small job to move on.
+        root.suspend()
         for process in [root, *root.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

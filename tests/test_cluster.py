@@ -99,7 +99,7 @@ MOMENTS = {
 LONGEST_DELAY = {
     "prepare": 1.0,
     "start": 3.0,
-    "em": 0.5,
+    "em": 0.05,
     "adjust": 0.1,
     "write": 0.03,
     "publish": 0.05,
@@ -131,8 +131,10 @@ def test_a_killed_driver_leaves_no_partial_run_and_resumes(forum, store, tmp_pat
         job.wait()
         print(f"driver at {moment}: {'killed' if job.returncode else 'had ended'}")
         assert_latest_is_whole(output, store)
+    had_checkpoint = any(output.glob(MOMENTS["em"]))
     assert start(forum, output).wait(300) == 0
-    assert manifest_of(output)["resumed"]
+    assert manifest_of(output)["resumed"] == had_checkpoint
+    assert "Resuming from a checkpoint" in (tmp_path / "store.log").read_text()
     assert_latest_is_whole(output, store)
     assert sorted(path.name for path in output.iterdir()) == [
         ".lock",

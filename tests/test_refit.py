@@ -156,5 +156,5 @@ def test_a_refit_after_five_percent_more_is_short_and_predicts_as_well(ptem, spa
     sweeps = [[fit.sweeps for fit in fits] for fits in (warm, cold)]
     heldout = [[fit.assessment.heldout_log_likelihood for fit in fits] for fits in (warm, cold)]
     print(f"Refit and cold fit: sweeps {sweeps}, held-out {heldout}")
-    assert sum(sweeps[0]) <= sum(sweeps[1]) / 5
     assert np.mean(heldout[0]) >= np.mean(heldout[1])
+    assert sum(sweeps[0]) <= sum(sweeps[1]) / 5

@@ -78,7 +78,7 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
         return source_digest()
 
     def get_disambiguator(self) -> str:
-        return numba.__version__
+        return str(numba.__version__)
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
