@@ -2,6 +2,8 @@
 
 import errno
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -15,7 +17,15 @@ from ptem_spark.files import Location
 from ptem_spark.pipeline.memory import GIB, check_memory
 from ptem_spark.store.jobs import claiming
 from ptem_spark.store.store import Store, new_run_id
-from tests.support import SMALL_FIT, assert_same_tables, latest, make_corpus, manifest_of, status_of
+from tests.support import (
+    SMALL_FIT,
+    assert_same_tables,
+    environment,
+    latest,
+    make_corpus,
+    manifest_of,
+    status_of,
+)
 
 SEARCH = (*SMALL_FIT[2:], "--topics", "3,4,5")
 
@@ -136,3 +146,27 @@ def test_a_fit_too_large_for_memory_is_refused_with_the_setting_to_change(tmp_pa
         check_memory(corpus, 1000, workers=8, holds_shards=True, available=4 * GIB)
     with pytest.raises(InputError, match="run on a cluster"):
         check_memory(replace(corpus, answers=10**8), 30, 8, holds_shards=True, available=4 * GIB)
+
+
+@pytest.mark.slow
+def test_a_really_full_disk_leaves_the_last_run_whole(forum, store, tmp_path):
+    """The job runs on a small file system that is mounted for it alone."""
+    disk, isolated = tmp_path / "disk", ["unshare", "--map-root-user", "--mount"]
+    disk.mkdir()
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("this system does not let a process mount a file system of its own")
+    kilobytes = 4 * len(list(store.rglob("*"))) + 60
+    kilobytes += sum(path.stat().st_size for path in store.rglob("*.parquet")) // 1024
+    script = (
+        'mount -t tmpfs -o "size=$1k" none "$2" && cp -r "$3" "$2/s" && disk=$2 && shift 3; '
+        '"$@" --output "$disk/s"; status=$?; cp -r "$disk/s" "$disk-after"; exit $status'
+    )
+    job = [sys.executable, "-m", "ptem_spark", "fit", forum, *SMALL_FIT, "--seed", "2"]
+    job += ["--scratch", tmp_path / "scratch"]
+    command = [*isolated, "sh", "-c", script, "sh", str(kilobytes), disk, store, *job]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    after = tmp_path / "disk-after"
+    assert (done.returncode, "No space left" in done.stderr) == (1, True), done.stderr
+    assert status_of(after)["status"] == "failed"
+    assert [run.name for run in (after / "runs").iterdir()] == [latest(store).name]
+    assert_same_tables(store, after)

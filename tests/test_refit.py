@@ -10,6 +10,7 @@ import pytest
 from ptem_spark.files import Location
 from ptem_spark.models.lineage import NO_TOPIC, Ancestor, inherited_ids
 from ptem_spark.models.ptem.chain import Problem
+from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS
 from ptem_spark.models.ptem.warm_start import warm_start
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
@@ -148,11 +149,8 @@ def test_a_refit_after_five_percent_more_is_short_and_predicts_as_well(ptem, spa
         problem = Problem(whole, Settings(seed=seed), 30, share=0.9)
         with fitter_for(whole) as fitter:
             cold.append(fitter.fit("cold", problem))
-            warm.append(
-                fitter.fit(
-                    "warm", problem, partial(warm_start, ancestor=ancestor), first_iteration=1
-                )
-            )
+            begin = partial(warm_start, ancestor=ancestor)
+            warm.append(fitter.fit("warm", problem, begin, first_iteration=SHORT_ITERATIONS))
     sweeps = [[fit.sweeps for fit in fits] for fits in (warm, cold)]
     heldout = [[fit.assessment.heldout_log_likelihood for fit in fits] for fits in (warm, cold)]
     print(f"Refit and cold fit: sweeps {sweeps}, held-out {heldout}")

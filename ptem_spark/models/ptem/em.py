@@ -13,6 +13,7 @@ from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
 
 MAX_STEP = 0.1
 MAX_TREND = 2.0
+STEADY_STEP = 1.0
 WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
 
@@ -21,7 +22,7 @@ class Iteration:
     theta: Array
     covariance: Array
     remaining_step: float
-    """The M-step's largest move, in standard errors."""
+    """In standard errors: the M-step's largest move, or after half a step, the other half."""
     trend: float
     """The log joint's change between the halves of the E-step, in deviations of its noise."""
     log_joints: Array
@@ -31,6 +32,10 @@ class Iteration:
     draws: int
     sweep_seconds: float
     converged: bool
+
+    @property
+    def is_steady(self) -> bool:
+        return self.trend < MAX_TREND and self.remaining_step < STEADY_STEP
 
     def measurements_needed(self) -> int:
         """On how many draws to compute Q, for a Monte Carlo error well below the test's limit."""
@@ -64,8 +69,14 @@ def trend_of(series: Array) -> float:
     return float(abs(change) / (_detrended(series).std(ddof=2) + rounding))
 
 
-def iterate(chain: Chain, theta: Array, burn_in: int, draws: int, measurements: int) -> Iteration:
-    """Samples at `theta` (the E-step), then updates it. The shards keep their running sums."""
+def iterate(
+    chain: Chain, theta: Array, burn_in: int, draws: int, measurements: int, averaging: bool = False
+) -> Iteration:
+    """Samples at `theta` (the E-step), then updates it. The shards keep their running sums.
+
+    With `averaging`, `theta` came from a steady E-step of full length. It is then as good an
+    estimate as the new one, and their mean has less Monte Carlo error than either.
+    """
     for _ in range(burn_in):
         chain.sweep(theta)
     chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
@@ -89,6 +100,8 @@ def iterate(chain: Chain, theta: Array, burn_in: int, draws: int, measurements: 
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
     if update.escape is not None and update.remaining < MAX_STEP:
         update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)
+    elif averaging and MAX_STEP <= update.remaining < STEADY_STEP:
+        update = update._replace(theta=(theta + update.theta) / 2, remaining=update.remaining / 2)
     trend = trend_of(np.array(log_joints))
     long_enough = draws >= chain.problem.settings.draws
     return Iteration(

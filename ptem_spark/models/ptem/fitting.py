@@ -65,11 +65,12 @@ class Fitter:
         burn_in: int,
         draws: int,
         measurements: int,
+        averaging: bool,
         is_last: bool,
     ) -> em.Iteration:
         chain = self._chain(engine, problem, name)
         chain.recount()
-        iteration = em.iterate(chain, theta, burn_in, draws, min(measurements, draws))
+        iteration = em.iterate(chain, theta, burn_in, draws, min(measurements, draws), averaging)
         if is_last or iteration.converged:
             measured = len(iteration.log_joints)
             engine.run(steps.summarize_draws, draws=draws, measured=measured, alpha=problem.alpha)
@@ -102,6 +103,7 @@ class Fitter:
         stage = f"{name}-start"
         started = self.stages.run(stage, Started, run_start, after=after)
         theta, sweeps, measurements = started.theta, started.sweeps, settings.draws
+        averaging = False
         for number in count(first_iteration):
             wanted = round(settings.draws * LENGTHS[min(number, len(LENGTHS) - 1)])
             left = max(settings.max_sweeps - sweeps, 1)
@@ -121,6 +123,7 @@ class Fitter:
                 burn_in=burn_in,
                 draws=draws,
                 measurements=measurements,
+                averaging=averaging,
                 is_last=is_last,
             )
             last = self.stages.run(stage, em.Iteration, work, after=previous)
@@ -128,6 +131,7 @@ class Fitter:
             if is_last or last.converged:
                 break
             theta, measurements = last.theta, last.measurements_needed()
+            averaging = last.is_steady and draws >= settings.draws
 
         assessment = self.stages.run(
             f"{name}-assessment",

@@ -11,7 +11,7 @@ from ptem_spark.engines.base import Engine, Program
 from ptem_spark.engines.stages import Stages
 from ptem_spark.models.ptem import adjusted, assessment, search, shard_tables, steps
 from ptem_spark.models.ptem.chain import Chain, Problem
-from ptem_spark.models.ptem.fitting import Fitted, Fitter
+from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS, Fitted, Fitter
 from ptem_spark.models.ptem.shard import open_shard
 from ptem_spark.models.ptem.warm_start import warm_start
 from ptem_spark.progress import log
@@ -91,7 +91,7 @@ def _first_chain(
         problem, ancestor = Problem(corpus, settings, settings.topic_counts[0]), fitter.ancestor
         if ancestor and ancestor.topic_count == problem.topic_count:
             warm = partial(warm_start, ancestor=ancestor)
-            return fitter.fit("chain0", problem, warm, first_iteration=1), []
+            return fitter.fit("chain0", problem, warm, first_iteration=SHORT_ITERATIONS), []
         return fitter.fit("chain0", problem), []
     best, candidates = choose_topic_count(fitter, corpus, settings)
     begin = partial(_take_in_held_out, theta=best.last.theta)

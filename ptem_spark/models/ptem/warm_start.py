@@ -30,8 +30,9 @@ def warm_start(chain: Chain, ancestor: Ancestor) -> Array:
     chain.assign_from(
         np.rint(frequencies * old / old.sum(axis=1, keepdims=True)), chain.problem.share
     )
+    theta = _previous_theta(ancestor)
     for _ in range(min(chain.problem.settings.burn_in, chain.problem.settings.max_sweeps // 2)):
-        chain.sweep(_previous_theta(ancestor))
+        chain.sweep(theta)
     return em.first_theta(chain)
 
 
