@@ -71,8 +71,8 @@ case ${1:-} in
         cd "$here"
         exec "$python" -m "benchmarks.${2:?give the name of a file in benchmarks/}" "${@:3}"
         ;;
-    "" | show | -h | --help | --version) ;;
-    *) check_java ;;
+    "" | show | report | -h | --help | --version) ;;
+    *) [[ " $* " == *" --text"* ]] || check_java ;;
 esac
 install
 exec "$python" -P -m ptem_spark.cli.submit "$@"

@@ -14,9 +14,10 @@ from benchmarks.measure import GB, print_table, run_job
 from benchmarks.scale import FIT, simulate
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.files import Location
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import first_theta
 from ptem_spark.models.ptem.model import program
+from ptem_spark.models.workbench import Problem
 from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.simulation.settings import Simulation

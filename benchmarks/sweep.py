@@ -15,11 +15,12 @@ import tomotopy
 from benchmarks.measure import print_table
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.ptem import em
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.model import program
+from ptem_spark.models.workbench import Problem
 from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution, Settings
-from tests.preparing import answers_of, prepared
+from tests.preparing import documents_of, prepared
 from tests.support import DATA
 
 CORES = os.cpu_count()
@@ -41,7 +42,7 @@ def compare(corpus, topics):
 
     lda = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=1)
     lda.optim_interval = 0
-    for words in filter(None, answers_of(corpus)["words"].to_pylist()):
+    for words in filter(None, documents_of(corpus)["words"].to_pylist()):
         lda.add_doc(list(map(str, words)))
     lda.train(WARM_UP, workers=CORES)
 
@@ -62,7 +63,7 @@ def main(source=DATA / "onstartups-2013.7z"):
     warnings.filterwarnings("ignore", "The training result may differ")
     with tempfile.TemporaryDirectory() as scratch:
         with spark_session(Execution(), input_bytes=0) as spark:
-            corpus, _ = prepared(spark, source, scratch, Settings())
+            corpus = prepared(spark, source, scratch, Settings())
         print(f"{sum(corpus.shard_tokens):,} tokens, {CORES} cores, tomotopy on {tomotopy.isa}\n")
         print_table(
             ["Topics", "PTEM", "tomotopy LDA", "Ratio"], [compare(corpus, k) for k in (30, 100)]

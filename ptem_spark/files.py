@@ -11,17 +11,26 @@ from urllib.parse import unquote, urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
-from ptem_spark.errors import InputError
+from ptem_spark.errors import InputError, refuse_credentials
 
 LOCAL = fs.LocalFileSystem()
 
 
+class UnknownFileSystem(InputError):
+    """Arrow has no driver for a URI's scheme, or cannot load it."""
+
+
 @cache
 def _remote(scheme: str, authority: str) -> tuple[fs.FileSystem, str]:
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    if scheme == "s3" and endpoint:
+        # Without a region, the client would ask Amazon for one.
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION", "us-east-1")
+        return fs.S3FileSystem(endpoint_override=endpoint, region=region), authority
     try:
         filesystem, root = fs.FileSystem.from_uri(f"{scheme}://{authority}/")
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot open a {scheme}:// location: {error}") from error
+        raise UnknownFileSystem(f"Cannot open a {scheme}:// location: {error}") from error
     return filesystem, root.rstrip("/")
 
 
@@ -33,7 +42,7 @@ class Location:
 
     @classmethod
     def of(cls, name: str | os.PathLike[str]) -> "Location":
-        text = os.fspath(name)
+        text = refuse_credentials(os.fspath(name))
         if text.startswith("file:"):
             return cls(os.path.abspath(unquote(urlsplit(text).path)))
         return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
@@ -62,7 +71,7 @@ class Location:
         scheme, _, rest = self.uri.partition("://")
         authority, _, path = rest.partition("/")
         filesystem, root = _remote("s3" if scheme == "s3a" else scheme, authority)
-        return filesystem, f"{root}/{path}"
+        return filesystem, f"{root}/{path}".rstrip("/") or "/"
 
     def info(self) -> fs.FileInfo:
         filesystem, path = self.resolve()
@@ -84,7 +93,7 @@ class Location:
         filesystem, path = self.resolve()
         try:
             listing = filesystem.get_file_info(fs.FileSelector(path, True, recursive=True))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         shown = (info for info in listing if info.is_file and not info.base_name.startswith("."))
         return sorted(info.path[len(path) + 1 :] for info in shown)
@@ -127,6 +136,13 @@ class Location:
             draft.replace(self.uri)
         finally:
             draft.unlink(missing_ok=True)
+
+    def move_to(self, target: "Location") -> None:
+        """A file, within one file system. On an object store this is a copy."""
+        filesystem, path = self.resolve()
+        if target.is_local:
+            filesystem.create_dir(target.parent.uri)
+        filesystem.move(path, target.resolve()[1])
 
     def delete(self) -> None:
         """Remove a file or a whole folder, if it is there."""

@@ -19,10 +19,10 @@ from pyspark.sql import SparkSession
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Execution
 from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
+from ptem_spark.units import GIB, MIB
 
 LOOPBACK = "127.0.0.1"
-GIB = 2**30
-SMALL_INPUT_BYTES = 200 * 2**20
+SMALL_INPUT_BYTES = 200 * MIB
 
 JOB_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
@@ -50,7 +50,7 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
     heap = min(max(available_memory() // 6, GIB), 16 * GIB)
     defaults = {
         "spark.ui.enabled": "false",
-        "spark.driver.memory": f"{heap // 2**20}m",
+        "spark.driver.memory": f"{heap // MIB}m",
         "spark.driver.extraJavaOptions": java_options,
     }
     if is_on_this_machine(master):
@@ -73,13 +73,13 @@ def _launch(conf: SparkConf) -> None:
 
 
 @contextmanager
-def spark_session(execution: Execution, input_bytes: int | None = None) -> Iterator[SparkSession]:
+def spark_session(
+    execution: Execution, input_bytes: int | None = None, unless_set: dict[str, str] | None = None
+) -> Iterator[SparkSession]:
     if (active := SparkSession.getActiveSession()) is not None:
         yield active
         return
-    given = dict(setting.split("=", 1) for setting in execution.conf)
-    if execution.master:
-        given["spark.master"] = execution.master
+    given = execution.spark_settings
     if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway:
         SparkContext._ensure_initialized()
     else:
@@ -90,7 +90,7 @@ def spark_session(execution: Execution, input_bytes: int | None = None) -> Itera
         public = [(key, value) for key, value in (defaults | given).items() if not is_secret(key)]
         _launch(SparkConf().setAll(public))
     conf = SparkConf().setAll(list(given.items()))
-    for key, value in JOB_DEFAULTS.items():
+    for key, value in (JOB_DEFAULTS | (unless_set or {})).items():
         conf.setIfMissing(key, value)
     conf.setIfMissing("spark.master", "local[*]")
     if is_on_this_machine(conf.get("spark.master")):

@@ -1,9 +1,14 @@
 """Every setting of a fit, defined once for flags, TOML files and manifests."""
 
+import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+import webencodings
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+
+from ptem_spark.errors import InputError, refuse_credentials
 
 MAX_TOPICS = 1000
 
@@ -23,24 +28,104 @@ PAPER_PRESET = {
 }
 
 
-class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+Format = Literal["xml", "csv", "jsonl", "parquet", "orc", "delta", "iceberg", "table"]
+ModelName = Literal["ptem", "cat", "art", "at"]
+Language = Literal[
+    "arabic", "azerbaijani", "bengali", "danish", "dutch", "english", "finnish", "french", "german",
+    "greek", "hungarian", "indonesian", "italian", "kazakh", "nepali", "norwegian", "portuguese",
+    "romanian", "russian", "slovene", "spanish", "swedish", "tajik", "turkish",
+]  # fmt: skip
+
+
+def _assume_utc(given: datetime) -> datetime:
+    return given if given.tzinfo else given.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, AfterValidator(_assume_utc)]
+Assignment = Annotated[str, Field(pattern=r"^[^=]+=.")]
+WEB_ADDRESS = r"^https?://[^\s@]+$"
+
+
+class Parsing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    """How a table of posts is read, and which of its rows count."""
+
+    format: Format | None = None
+    """The input's format. Default: by its name and contents. table: a name in Spark's catalog."""
+    column: tuple[Assignment, ...] = ()
+    """FIELD=COLUMN or FIELD=SQL, for a forum with other names. May be repeated."""
+    encoding: str = "utf-8"
+    """Of text files that have no byte-order mark."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """For dates such as 01/02/2024. Default: the only order that fits every row."""
+    since: Time | None = None
+    """Model only posts from this date on. Earlier answers still count toward popularity."""
+    until: Time | None = None
+    """Read only posts from before this date."""
+    where: str | None = None
+    """Model only answers that meet this SQL condition. The others still count toward popularity."""
+    latest_by: str | None = None
+    """Of rows that share an id, keep the one with the highest value in this column."""
+    allow_bad_rows: bool = False
+    """Set malformed rows aside, in the table bad_rows, and go on."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, given: str) -> str:
+        for label in (given, given.replace("-", ""), given.removesuffix("-sig")):
+            if webencodings.lookup(label):
+                return label
+        raise ValueError("give a name such as utf-8, windows-1252, koi8-r or utf-16le")
+
+    @model_validator(mode="after")
+    def _check_dates(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("--since must be before --until")
+        return self
+
+
+class Reading(Parsing, frozen=True):
+    """Also the tables that go with the posts."""
+
+    questions: str | None = None
+    """A table of questions, if the input holds only the answers."""
+    votes: str | None = None
+    """A table of votes. Default: the one beside the posts in a dump or folder."""
+    users: str | None = None
+    """A table of display names. Default: the one beside the posts in a dump or folder."""
+
+    @field_validator("questions", "votes", "users")
+    @classmethod
+    def _refuse_credentials(cls, given: str | None) -> str | None:
+        return given and refuse_credentials(given)
+
+    @property
+    def other_tables(self) -> dict[str, str]:
+        given = {"questions": self.questions, "votes": self.votes, "users": self.users}
+        return {role: source for role, source in given.items() if source}
+
+
+class Settings(Reading, frozen=True):
     """What decides a fit's result. Where it runs is in `Execution`."""
 
-    model: Literal["ptem"] = "ptem"
-    """The model to fit."""
+    model: ModelName = "ptem"
+    """ptem, or an author model: cat (Correlated Author-Topic), art or at."""
     topics: str = "auto"
-    """One number, a list such as 5,10,20, or auto for a search by eAIC."""
+    """One number, a list such as 5,10,20, or auto for a search."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     """One seed gives the same tables on any number of cores and on every engine."""
     preset: Literal["paper"] | None = None
     """Take the settings of the paper's section 6. Other flags override them."""
 
     min_answers: Annotated[int, Field(ge=1)] = 5
-    """Users with fewer answers are left out."""
+    """Users with fewer answers are left out of PTEM, and are never suggested by route."""
     min_df: Share | None = None
     """Keep words in at least this share of answers. Default: 0.01, but at most 250 answers."""
     max_df: Share = 0.25
     """Keep words in at most this share of answers."""
+    language: Language = "english"
+    """Picks the stop words, and how a word's forms are joined."""
+    stop_words: tuple[str, ...] = ()
+    """More words to leave out, with commas between them, or @FILE for a file of them."""
     tokens: Literal["unicode", "paper"] = "unicode"
     """unicode: words in any script, with digits. paper: a to z, with URLs and code left in."""
     keep_code: bool = False
@@ -48,7 +133,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     keep_urls: bool = False
     """Count the words of URLs and e-mail addresses."""
 
-    origin: datetime | None = None
+    origin: Time | None = None
     """The paper's T0, as an ISO date. Default: 30 days before the earliest question or answer."""
     whole_days: bool = False
     """Count time in whole days, as the paper does."""
@@ -61,6 +146,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     """The prior weight of each topic in a user's interests. Default: 50 / topics."""
     gamma: Prior = 0.01
     """The prior weight of each word in a topic."""
+    eta: Prior = 10.0
+    """For cat: the prior weight of an answer, in tokens. A best answer has ten times as much."""
     start: Literal["annealed", "random"] = "annealed"
     """annealed: several annealed runs, merged, which escapes poor modes. random: the paper's."""
     burn_in: Annotated[int, Field(ge=0, le=10_000)] = 10
@@ -73,6 +160,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     """Fit from this many starts, report how well their topics agree, and publish the best."""
     shards: Annotated[int, Field(ge=1, le=4096)] | None = None
     """The number of groups of users sampled side by side. Default: set by the corpus's size."""
+
+    routing_posts: Annotated[int, Field(ge=0, le=5_000_000)] = 250_000
+    """route learns from this many of the newest posts. 0 leaves routing out."""
+    site_url: Annotated[str, Field(pattern=WEB_ADDRESS)] | None = None
+    """The site's address, for links in the report. {id} stands for a question. Default path: /q/{id}."""
 
     @model_validator(mode="before")
     @classmethod
@@ -90,15 +182,23 @@ class Settings(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
             raise ValueError(f"give auto, a number from 1 to {MAX_TOPICS}, or a list such as 5,10")
         return ",".join(map(str, sorted({int(part) for part in parts})))
 
-    @field_validator("origin")
+    @field_validator("stop_words")
     @classmethod
-    def _assume_utc(cls, given: datetime | None) -> datetime | None:
-        return given if given is None or given.tzinfo else given.replace(tzinfo=UTC)
+    def _list_stop_words(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            texts = [Path(w[1:]).read_text("utf-8-sig") if w.startswith("@") else w for w in given]
+        except OSError as error:
+            raise ValueError(str(error)) from error
+        return tuple(sorted(set(" ".join(texts).lower().replace(",", " ").split())))
 
     @model_validator(mode="after")
-    def _check_frequencies(self) -> "Settings":
+    def _check_frequencies(self) -> Self:
         if self.min_df is not None and self.min_df > self.max_df:
             raise ValueError(f"--min-df {self.min_df} is above --max-df {self.max_df}")
+        if self.tokens == "paper" and self.language != "english":
+            raise ValueError(
+                f"--tokens paper keeps only a to z, which does not suit {self.language}"
+            )
         return self
 
     @property
@@ -120,3 +220,45 @@ class Execution(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
     """A folder for working files that every executor can reach. Default: inside the store."""
     timeout: Annotated[float, Field(gt=0)] = 600.0
     """Seconds to wait for the cluster to give executors, or for them to finish one sweep."""
+
+    @property
+    def spark_settings(self) -> dict[str, str]:
+        given = dict(setting.split("=", 1) for setting in self.conf)
+        return given | ({"spark.master": self.master} if self.master else {})
+
+
+class Publishing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    """Where a run's tables are copied once it is in the store."""
+
+    publish_to: Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")] | None = None
+    """A catalog's database, such as analytics or lake.ptem. Each table gets a run_id column."""
+    publish_format: Literal["parquet", "delta", "iceberg"] = "parquet"
+    """Of the tables that have to be created."""
+
+
+class Routing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    top: Annotated[int, Field(ge=1, le=1000)] = 10
+    """Suggestions for each question."""
+    active_within: Annotated[float, Field(ge=0)] | None = None
+    """Suggest only users who answered within this many days before the run's newest post."""
+    exclude: Path | None = None
+    """A file of user ids, one a line, who are never suggested."""
+    max_per_user: Annotated[int, Field(ge=1)] | None = None
+    """Suggest nobody for more than this many of the questions."""
+
+    def excluded_users(self) -> frozenset[str]:
+        try:
+            content = self.exclude.read_bytes() if self.exclude else b""
+            text, _ = webencodings.decode(content, "utf-8", "strict")
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"Cannot read --exclude {self.exclude}: {error}") from error
+        # A spreadsheet adds quotes, further columns and a decimal point.
+        cells = (re.split("[,;\t]", line)[0].strip('" ') for line in text.splitlines())
+        return frozenset(re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells)
+
+
+class Evaluation(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    split: Literal["time", "random"] = "time"
+    """Hold out the newest tenth of the questions, or the paper's random tenth."""
+    sweeps: Annotated[int, Field(ge=1, le=10_000)] = 200
+    """Of each author model."""

@@ -6,7 +6,7 @@ from pathlib import Path
 QUIET_LOGGING = (
     f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
 )
-SECRET = re.compile(r"(?i)secret|password|token|credential|[._]key\b|accesskey")
+SECRET = re.compile(r"(?i)secret|password|token|credential|[._]key\b|access_?key")
 
 
 def is_secret(setting: str) -> bool:

@@ -1,22 +1,37 @@
 """A corpus prepared in Spark, for tests and benchmarks that go on without the command line."""
 
+from contextlib import contextmanager
+
 import pyarrow as pa
 
 from ptem_spark.arrays import read_table
-from ptem_spark.corpus.answers import read_answers
-from ptem_spark.corpus.prepare import prepare
+from ptem_spark.corpus.posts import read_posts
 from ptem_spark.corpus.shard_files import shard_file
+from ptem_spark.corpus.text import TextRules
 from ptem_spark.files import Location
+from ptem_spark.pipeline.families import family_of
+from ptem_spark.settings import Settings
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import read_forum
 
+DEFAULTS = Settings()
+
+
+def forum_in(spark, source, scratch, settings=DEFAULTS):
+    return read_forum(spark, find_tables(str(source), Location.of(scratch), settings), settings)
+
+
+@contextmanager
+def posts_in(spark, source, scratch, settings=DEFAULTS):
+    forum = forum_in(spark, source, scratch, settings)
+    with read_posts(forum, TextRules.of(settings), settings.allow_bad_rows) as posts:
+        yield posts
+
 
 def prepared(spark, source, scratch, settings):
-    scratch = Location.of(scratch)
-    forum = read_forum(spark, find_tables(Location.of(source), scratch))
-    with read_answers(forum, settings) as answers:
-        return prepare(answers, scratch / "corpus", settings)
+    with posts_in(spark, source, scratch, settings) as posts:
+        return family_of(settings).prepare(posts, Location.of(scratch) / "corpus", settings)
 
 
-def answers_of(corpus):
+def documents_of(corpus):
     return pa.concat_tables(read_table(shard_file(corpus.folder, n)) for n in range(corpus.shards))

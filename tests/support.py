@@ -70,6 +70,7 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
             "user_id": users,
             "time": times,
             "votes": np.asarray(votes, np.int64),
+            "display_name": pa.nulls(count, pa.string()),
             "popularity": np.asarray(popularity, float),
             "popularity_as_of": np.zeros(count),
             "lot": np.random.default_rng(0).random(count),

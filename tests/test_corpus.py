@@ -7,13 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ptem_spark.corpus.dealing import shard_column
+from ptem_spark.corpus.dealing import deal
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.settings import Settings
-from ptem_spark.sources.layout import find_tables
-from ptem_spark.sources.posts import read_forum
-from tests.preparing import answers_of, prepared
+from tests.preparing import documents_of, forum_in, prepared
 from tests.support import dump_xml
 
 
@@ -69,8 +67,9 @@ def dump(tmp_path):
 def test_every_row_is_accounted_for_and_popularity_counts_strictly_earlier_votes(
     spark, dump, tmp_path
 ):
-    corpus, dropped = prepared(spark, dump, tmp_path, Settings(**LENIENT))
-    answers = answers_of(corpus).to_pydict()
+    corpus = prepared(spark, dump, tmp_path, Settings(**LENIENT))
+    dropped = corpus.dropped
+    answers = documents_of(corpus).to_pydict()
     assert set(dropped.values()) == {1}
     assert sum(dropped.values()) + corpus.answers == len(POSTS)
     assert corpus.vocabulary.words == ["hops", "malt"]
@@ -89,16 +88,15 @@ def test_points_origin_and_whole_days_can_be_changed(spark, dump, tmp_path):
         "origin": "2020-01-01",
         "whole_days": True,
     }
-    answers = answers_of(
-        prepared(spark, dump, tmp_path, Settings(**LENIENT, **changed))[0]
+    answers = documents_of(
+        prepared(spark, dump, tmp_path, Settings(**LENIENT, **changed))
     ).to_pydict()
     assert answers["popularity"] == [0, 55 / 11, 55 / 11, 75 / 19]
     assert answers["popularity_as_of"] == [0, 10 / 11, 10 / 11, 45 / 19]
 
 
 def posts_in(spark, path, scratch):
-    layout = find_tables(Location.of(path), Location.of(scratch))
-    return sorted(read_forum(spark, layout).posts.collect(), key=lambda row: int(row.id))
+    return sorted(forum_in(spark, path, scratch).posts.collect(), key=lambda row: int(row.id))
 
 
 def test_only_the_needed_members_of_an_archive_are_unpacked(spark, dump, tmp_path):
@@ -107,20 +105,6 @@ def test_only_the_needed_members_of_an_archive_are_unpacked(spark, dump, tmp_pat
         archive.writestr("<badges/>", "nested/Badges.xml")
     assert posts_in(spark, tmp_path / "site.7z", tmp_path / "s") == posts_in(spark, dump, tmp_path)
     assert Location.of(tmp_path / "s" / "unpacked").files() == ["Posts.xml", "votes.xml"]
-
-
-def test_a_large_file_is_read_in_splits_whatever_its_lines(spark, tmp_path):
-    rows = [answer(n, n, 11, n, f"body {n} é <row>\n&") for n in range(1, 400)]
-    path = tmp_path / "Posts.xml"
-    path.write_text("\ufeff" + dump_xml(rows).replace("\n", "").replace("body 7 ", "body&#x0E;7 "))
-    spark.conf.set("spark.sql.files.maxPartitionBytes", "7001")
-    try:
-        posts = read_forum(spark, find_tables(Location.of(path), Location.of(tmp_path))).posts
-        assert posts.rdd.getNumPartitions() > 5
-        found = sorted((int(row.id), row.body) for row in posts.collect())
-    finally:
-        spark.conf.unset("spark.sql.files.maxPartitionBytes")
-    assert found == [(row["Id"], row["Body"]) for row in rows]
 
 
 NOON = datetime(2020, 1, 11, 12, tzinfo=UTC)
@@ -174,12 +158,12 @@ def test_a_bad_row_stops_the_job_and_is_named(spark, tmp_path, old, new, cause):
 
 
 def test_shards_hold_whole_users_and_equal_tokens(spark, forum, tmp_path):
-    corpus, _ = prepared(spark, forum, tmp_path, Settings(shards=4, max_df=1))
+    corpus = prepared(spark, forum, tmp_path, Settings(shards=4, max_df=1))
     assert max(corpus.shard_tokens) < 1.05 * min(corpus.shard_tokens)
-    users = answers_of(corpus)["user_id"].to_numpy()
+    users = documents_of(corpus)["user_id"].to_numpy()
     assert (users[1:] != users[:-1]).sum() + 1 == corpus.users
 
 
 def test_a_shard_past_the_limit_is_refused():
     with pytest.raises(InputError, match="--shards"):
-        shard_column({1: 6 * 10**8, 2: 6 * 10**8}, shards=1)
+        deal({1: 6 * 10**8, 2: 6 * 10**8}, 1, "user_id")

@@ -12,11 +12,12 @@ from scipy import integrate, special, stats
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.lanes import padded
 from ptem_spark.models.ptem import cells, steps
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.model import program
 from ptem_spark.models.ptem.shard import Texts, open_shard
 from ptem_spark.models.ptem.word_term import multiply_words
 from ptem_spark.models.randomness import open_stream, standard_normal, uniform
+from ptem_spark.models.workbench import Problem
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
 from tests.support import make_corpus, simulated_corpus

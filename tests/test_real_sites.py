@@ -5,13 +5,14 @@ import pytest
 
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.ptem.assessment import normalized_mutual_information
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import first_theta
 from ptem_spark.models.ptem.fitting import cold_start
 from ptem_spark.models.ptem.model import program
 from ptem_spark.models.ptem.start import planned_sweeps
+from ptem_spark.models.workbench import Problem
 from ptem_spark.settings import Settings
-from tests.preparing import answers_of, prepared
+from tests.preparing import documents_of, prepared
 from tests.support import cross_table, fitter_for, manifest_of, saved_state, table_of
 
 # answers, users, votes, popularity, β0, its error, β1, β2, its error, ξ
@@ -80,13 +81,13 @@ def test_adjusted_popularity(ptem, data, tmp_path, site, topics, expected, error
 
 @pytest.mark.slow
 def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_path):
-    whole, _ = prepared(spark, data / ONSTARTUPS, tmp_path / "one", Settings(shards=1))
-    split, _ = prepared(spark, data / ONSTARTUPS, tmp_path / "default", Settings())
+    whole = prepared(spark, data / ONSTARTUPS, tmp_path / "one", Settings(shards=1))
+    split = prepared(spark, data / ONSTARTUPS, tmp_path / "default", Settings())
     assert split.shards > 1
     with fitter_for(whole) as fitter:
         fitted = fitter.fit("serial", Problem(whole, Settings(), 30))
         final = saved_state(fitter, fitted.stage, "topics", 1)
-    topic_of = dict(zip(answers_of(whole)["answer_id"].to_pylist(), final, strict=True))
+    topic_of = dict(zip(documents_of(whole)["answer_id"].to_pylist(), final, strict=True))
 
     def adopt(shard, state):
         state["topics"] = np.array([topic_of[id] for id in shard.table["answer_id"].to_pylist()])
@@ -110,7 +111,7 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
 
 @pytest.mark.slow
 def test_independent_starts_agree_and_predict_as_well_as_annealing(spark, data, tmp_path):
-    corpus, _ = prepared(spark, data / ONSTARTUPS, tmp_path, Settings())
+    corpus = prepared(spark, data / ONSTARTUPS, tmp_path, Settings())
 
     def annealing_alone(chain):
         chain.scatter(chain.problem.share)

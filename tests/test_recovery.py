@@ -14,9 +14,10 @@ from ptem_spark.engines.base import EngineLost
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
-from ptem_spark.pipeline.memory import GIB, check_memory
+from ptem_spark.pipeline.memory import check_memory
 from ptem_spark.store.jobs import claiming
 from ptem_spark.store.store import Store, new_run_id
+from ptem_spark.units import GIB
 from tests.support import (
     SMALL_FIT,
     assert_same_tables,

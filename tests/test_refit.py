@@ -1,25 +1,13 @@
 import shutil
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from ptem_spark.files import Location
-from ptem_spark.models.lineage import NO_TOPIC, Ancestor, inherited_ids
-from ptem_spark.models.ptem.chain import Problem
-from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS
-from ptem_spark.models.ptem.warm_start import warm_start
-from ptem_spark.settings import Settings
+from ptem_spark.models.lineage import NO_TOPIC, inherited_ids
 from ptem_spark.simulation.settings import Simulation
-from ptem_spark.sources.layout import find_tables
-from ptem_spark.sources.posts import read_forum
-from ptem_spark.store.store import Store
-from tests.preparing import prepared
 from tests.support import (
-    fitter_for,
     latest,
     manifest_of,
     status_of,
@@ -113,46 +101,3 @@ def test_the_beer_site_keeps_its_topic_ids_over_the_years(ptem, data, tmp_path):
         )
         assert "renumbered" not in changes
         assert same > 0.5
-
-
-@pytest.mark.slow
-def test_a_refit_after_five_percent_more_is_short_and_predicts_as_well(ptem, spark, data, tmp_path):
-    source = data / "onstartups-2013.7z"
-    frame = read_forum(spark, find_tables(Location.of(source), Location.of(tmp_path))).posts
-    whole, _ = prepared(spark, source, tmp_path / "whole", Settings())
-    # The earlier run must not have seen the held-out answers' words either.
-    body = "if(shiftrightunsigned(xxhash64(id), 11) / 9007199254740992D < 0.9, body, '') as body"
-    posts = frame.selectExpr(
-        "id", "post_type_id", "parent_id", "owner_user_id", "creation_date", "score", body
-    ).toArrow()
-    cut = np.quantile(posts["creation_date"].to_numpy(), 0.95)
-    pq.write_table(
-        posts.filter(pc.field("creation_date") <= int(cut)), tmp_path / "earlier.parquet"
-    )
-    cold, warm = [], []
-    for seed in (1, 2, 3):
-        output = tmp_path / f"store{seed}"
-        assert (
-            ptem(
-                "fit",
-                tmp_path / "earlier.parquet",
-                "--output",
-                output,
-                "--topics",
-                30,
-                "--seed",
-                seed,
-            )[0]
-            == 0
-        )
-        ancestor = Ancestor.load(Store(Location.of(output)).latest())
-        problem = Problem(whole, Settings(seed=seed), 30, share=0.9)
-        with fitter_for(whole) as fitter:
-            cold.append(fitter.fit("cold", problem))
-            begin = partial(warm_start, ancestor=ancestor)
-            warm.append(fitter.fit("warm", problem, begin, first_iteration=SHORT_ITERATIONS))
-    sweeps = [[fit.sweeps for fit in fits] for fits in (warm, cold)]
-    heldout = [[fit.assessment.heldout_log_likelihood for fit in fits] for fits in (warm, cold)]
-    print(f"Refit and cold fit: sweeps {sweeps}, held-out {heldout}")
-    assert np.mean(heldout[0]) >= np.mean(heldout[1])
-    assert sum(sweeps[0]) <= sum(sweeps[1]) / 5

@@ -56,7 +56,9 @@ def test_a_body_has_the_same_words_in_any_batch(bodies):
 
 
 def test_a_lemma_is_shown_as_its_commonest_spelling():
-    vocabulary = group_by_lemma({"sms": 9, "geese": 2, "goose": 1, "hops": 1, "hop": 5, "ios": 3})
+    vocabulary = group_by_lemma(
+        {"sms": 9, "geese": 2, "goose": 1, "hops": 1, "hop": 5, "ios": 3}, TextRules()
+    )
     shown = {
         row["spelling"]: vocabulary.words[row["number"]] for row in vocabulary.spellings.to_pylist()
     }

@@ -19,9 +19,7 @@ def cut(corpora: Path) -> None:
             content = path.read_bytes() if path.name in NOUN_FILES else b""
             archive.writestr(zipfile.ZipInfo(path.name), content, zipfile.ZIP_DEFLATED, 9)
     shutil.copyfile(corpora / "wordnet" / "LICENSE", PACKAGE_DATA / "WORDNET-LICENSE")
-    (PACKAGE_DATA / "stopwords").mkdir(exist_ok=True)
-    for name in ("README", "english"):
-        shutil.copyfile(corpora / "stopwords" / name, PACKAGE_DATA / "stopwords" / name)
+    shutil.copytree(corpora / "stopwords", PACKAGE_DATA / "stopwords", dirs_exist_ok=True)
 
 
 if __name__ == "__main__":

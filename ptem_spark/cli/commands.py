@@ -1,13 +1,27 @@
 """The commands and their flags. Each imports its work late, so that --help and show start at once."""
 
+import re
 from importlib import metadata
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter, validators
 
 from ptem_spark.errors import InputError, NotConverged
-from ptem_spark.settings import Execution, Settings
+from ptem_spark.object_stores import with_shared_access
+from ptem_spark.settings import (
+    WEB_ADDRESS,
+    Evaluation,
+    Execution,
+    Parsing,
+    Publishing,
+    Routing,
+    Settings,
+)
 from ptem_spark.simulation.settings import Simulation
+
+if TYPE_CHECKING:
+    from ptem_spark.cli.show import Printer
+    from ptem_spark.store.store import Run
 
 app = App(
     name="ptem",
@@ -18,9 +32,11 @@ app = App(
 Input = Annotated[
     str,
     Parameter(
-        help="A Stack Exchange dump (.7z, folder or posts file), or a Parquet table of posts."
+        help="A Stack Exchange dump (.7z, folder or posts file), a file, folder or pattern of Parquet, "
+        "ORC, CSV or JSON Lines, a Delta or Iceberg folder, or a catalog's DATABASE.TABLE."
     ),
 ]
+Store = Annotated[str, Parameter(help="The folder or URI that `fit` wrote.")]
 Output = Annotated[str, Parameter(help="The store: a folder or URI that keeps every run.")]
 Keep = Annotated[
     int | None,
@@ -30,20 +46,43 @@ Keep = Annotated[
 ]
 Modelling = Annotated[Settings, Parameter(name="*", group="Settings")]
 Running = Annotated[Execution, Parameter(name="*", group="Execution")]
+Reading = Annotated[Parsing, Parameter(name="*", group="Input")]
+Copying = Annotated[Publishing, Parameter(name="*", group="Catalog")]
 DEFAULT_SETTINGS, DEFAULT_EXECUTION, DEFAULT_SIMULATION = Settings(), Execution(), Simulation()
+DEFAULT_PARSING, DEFAULT_PUBLISHING = Parsing(), Publishing()
+DEFAULT_ROUTING, DEFAULT_EVALUATION = Routing(), Evaluation()
+
+
+def _latest(store: str) -> "Run":
+    from ptem_spark.store.store import open_run
+
+    return open_run(store)
+
+
+def _printer(run: "Run") -> "Printer":
+    from ptem_spark.cli.show_authors import AuthorsPrinter
+    from ptem_spark.cli.show_ptem import PtemPrinter
+
+    return PtemPrinter(run) if run.settings.model == "ptem" else AuthorsPrinter(run)
 
 
 def _fit(
-    source: str, output: str, settings: Settings, execution: Execution, keep: int | None, warm: bool
+    source: str,
+    output: str,
+    settings: Settings,
+    execution: Execution,
+    publishing: Publishing,
+    keep: int | None,
+    warm: bool,
 ) -> None:
-    from ptem_spark.cli.show import Printer
     from ptem_spark.pipeline import fit as pipeline
 
-    outcome = pipeline.fit(source, output, settings, execution, warm=warm, keep=keep)
+    execution = with_shared_access(execution)
+    outcome = pipeline.fit(source, output, settings, execution, publishing, warm=warm, keep=keep)
     if outcome.status == "unchanged":
         print(f"The input and settings are unchanged. Run {outcome.run.id} is still the latest.")
         return
-    Printer(outcome.run).summary()
+    _printer(outcome.run).summary()
     if outcome.status == "not converged":
         raise NotConverged(outcome.cause)
 
@@ -56,12 +95,13 @@ def fit(
     keep: Keep = None,
     settings: Modelling = DEFAULT_SETTINGS,
     execution: Running = DEFAULT_EXECUTION,
+    publishing: Copying = DEFAULT_PUBLISHING,
 ) -> None:
     """Read posts, fit the model and publish one run. Run it again to resume an interrupted fit.
 
     Example: `ptem fit beer.stackexchange.com.7z --topics 10 --output beer`
     """
-    _fit(input, output, settings, execution, keep, warm=False)
+    _fit(input, output, settings, execution, publishing, keep, warm=False)
 
 
 @app.command
@@ -72,43 +112,190 @@ def refit(
     keep: Keep = None,
     settings: Modelling = DEFAULT_SETTINGS,
     execution: Running = DEFAULT_EXECUTION,
+    publishing: Copying = DEFAULT_PUBLISHING,
 ) -> None:
     """Fit again from the store's latest run, keeping its topic ids and, but for flags, its settings.
 
     Example: `ptem refit /lake/posts --output /lake/ptem --keep 30`
     """
-    _fit(input, output, settings, execution, keep, warm=True)
+    _fit(input, output, settings, execution, publishing, keep, warm=True)
 
 
 @app.command
-def show(store: str, *, user: str | None = None, topic: int | None = None) -> None:
+def show(store: Store, *, user: str | None = None, topic: int | None = None) -> None:
     """Print the latest run: the verdict on popularity, topics, experts and diagnostics.
 
     Example: `ptem show beer --topic 3`
 
     Parameters
     ----------
-    store
-        The folder that `fit` wrote.
     user
         Print this user's interest and expertise by topic instead.
     topic
         Print this topic's words and experts instead.
     """
-    from ptem_spark.cli.show import Printer
-    from ptem_spark.files import Location
-    from ptem_spark.store.store import Store
-
-    run = Store(Location.of(store)).latest()
-    if run is None:
-        raise InputError(f"There is no published run in {store}. Make one with `ptem fit`.")
-    printer = Printer(run)
+    printer = _printer(_latest(store))
     if user is not None:
         printer.user(user)
     if topic is not None:
         printer.topic(topic)
     if user is None and topic is None:
         printer.summary()
+
+
+@app.command
+def report(store: Store, *, site_url: str | None = None) -> None:
+    """Write the latest run's report.html again.
+
+    Example: `ptem report beer --site-url https://beer.stackexchange.com`
+
+    Parameters
+    ----------
+    site_url
+        The site's address, for links to threads. Default: the fit's.
+    """
+    from ptem_spark.report.run_page import write_report
+
+    if site_url and not re.match(WEB_ADDRESS, site_url):
+        raise InputError(f"--site-url {site_url}: give an address that starts with https://.")
+    print(write_report(_latest(store), site_url))
+
+
+@app.command
+def route(
+    store: Store,
+    questions: str | None = None,
+    *,
+    output: str | None = None,
+    text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    tags: str | None = None,
+    asker: str | None = None,
+    routing: Annotated[Routing, Parameter(name="*", group="Settings")] = DEFAULT_ROUTING,
+    parsing: Reading = DEFAULT_PARSING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Rank the likely best answerers of new questions.
+
+    Examples: `ptem route beer --text "How long does stout keep?"` and
+    `ptem route beer new.csv --output routed --top 3 --max-per-user 5`
+
+    Parameters
+    ----------
+    questions
+        A table in any input format, with an id and a title or body.
+    output
+        A folder for the suggestions, as Parquet.
+    text
+        One question, whose ranking is printed. It needs no Spark.
+    tags
+        With --text, the question's tags.
+    asker
+        With --text, the id of the user who asks.
+    """
+    if (text is None) == (questions is None) or (questions is None) != (output is None):
+        raise InputError("Give either QUESTIONS and --output, or --text.")
+    execution = with_shared_access(execution)
+    if questions and output:
+        from ptem_spark.pipeline import route as pipeline
+
+        print(pipeline.route(_latest(store), questions, output, routing, parsing, execution))
+        return
+    from ptem_spark.cli.summaries import print_suggestions
+    from ptem_spark.routing.router import Router
+
+    print_suggestions(
+        Router.open(_latest(store)).route_text(text or "", tags, asker, routing).to_pylist()
+    )
+
+
+@app.command
+def score(
+    store: Store,
+    input: Input,
+    *,
+    output: str,
+    parsing: Reading = DEFAULT_PARSING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Give the topic and expected votes of answers that the fit has not seen.
+
+    Example: `ptem score beer new-answers.parquet --output scores`
+
+    Parameters
+    ----------
+    output
+        A folder for the scores, as Parquet.
+    """
+    from ptem_spark.pipeline import score as pipeline
+
+    execution = with_shared_access(execution)
+    print(pipeline.score(_latest(store), input, output, parsing, execution))
+
+
+@app.command
+def evaluate(
+    input: Input,
+    *,
+    output: str,
+    evaluation: Annotated[Evaluation, Parameter(name="*", group="Evaluation")] = DEFAULT_EVALUATION,
+    settings: Modelling = DEFAULT_SETTINGS,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Compare the models, the router and their baselines on held-out threads.
+
+    Example: `ptem evaluate beer.stackexchange.com.7z --topics 10 --output compared`
+
+    Parameters
+    ----------
+    output
+        A folder for the tables and report.html.
+    """
+    from ptem_spark.cli.summaries import print_evaluation
+    from ptem_spark.pipeline import evaluate as pipeline
+
+    print_evaluation(
+        *pipeline.evaluate(input, output, settings, evaluation, with_shared_access(execution))
+    )
+    print(f"\nReport: {output.rstrip('/')}/report.html")
+
+
+@app.command
+def inspect(
+    input: Input, *, settings: Modelling = DEFAULT_SETTINGS, execution: Running = DEFAULT_EXECUTION
+) -> None:
+    """Show what is recognised in an input, and what a fit would drop and why.
+
+    Example: `ptem inspect posts.csv --column owner_user_id=author`
+    """
+    from ptem_spark.cli.summaries import print_inspection
+    from ptem_spark.pipeline import inspection
+
+    print_inspection(inspection.inspect(input, settings, with_shared_access(execution)))
+
+
+@app.command
+def publish(
+    store: Store,
+    *,
+    publishing: Copying = DEFAULT_PUBLISHING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Copy the latest run's tables to a catalog's database. Doing it again adds no rows.
+
+    Example: `ptem publish beer --publish-to lake.ptem --publish-format iceberg`
+    """
+    from ptem_spark.pipeline import catalog
+    from ptem_spark.pipeline.opening import connector_settings
+    from ptem_spark.session import spark_session
+
+    if not publishing.publish_to:
+        raise InputError("Give --publish-to a database.")
+    execution = with_shared_access(execution)
+    run = _latest(store)
+    with spark_session(execution, unless_set=connector_settings(None, publishing)) as spark:
+        catalog.open_database(spark, publishing)
+        catalog.publish(spark, run, publishing)
+    print(f"Run {run.id} is in {publishing.publish_to}.")
 
 
 @app.command
@@ -129,21 +316,22 @@ def simulate(
     """
     from ptem_spark.pipeline import simulate as pipeline
 
-    print(pipeline.simulate(output, simulation, execution))
+    print(pipeline.simulate(output, simulation, with_shared_access(execution)))
 
 
 @app.command
 def demo(*, output: str = "ptem-demo", execution: Running = DEFAULT_EXECUTION) -> None:
     """Simulate a forum with readable topics, fit it and print the result.
 
+    Example: `ptem demo --output demo`
+
     Parameters
     ----------
     output
         The store to publish the run in.
     """
-    from ptem_spark.cli.show import Printer
     from ptem_spark.pipeline import demo as pipeline
 
-    outcome, truth = pipeline.demo(output, execution)
-    Printer(outcome.run).summary()
+    outcome, truth = pipeline.demo(output, with_shared_access(execution))
+    _printer(outcome.run).summary()
     print(f"\n{truth}")

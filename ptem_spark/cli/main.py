@@ -14,8 +14,8 @@ from cyclopts import CycloptsError, Parameter
 from cyclopts import config as configuration
 
 from ptem_spark.cli.commands import app
-from ptem_spark.cli.literal import printable
 from ptem_spark.errors import InputError, NotConverged, describe
+from ptem_spark.literal import printable
 
 BAD_INPUT, NOT_CONVERGED, FAILED = 2, 3, 1
 

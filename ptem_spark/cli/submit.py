@@ -15,7 +15,17 @@ from ptem_spark.files import Location
 from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
-SPARK_COMMANDS = ("fit", "refit", "simulate", "demo")
+SPARK_COMMANDS = (
+    "fit",
+    "refit",
+    "route",
+    "score",
+    "evaluate",
+    "inspect",
+    "publish",
+    "simulate",
+    "demo",
+)
 ENVIRONMENT_FOLDER = "ptem_environment"
 # spark-submit's options, and the setting that each stands for.
 SPARK_OPTIONS = {
@@ -156,7 +166,8 @@ def command_for(arguments: list[str]) -> tuple[list[str], bool]:
     options, job = _parser().parse_known_args(arguments)
     given = _given_settings(options)
     known = (_read_properties(site) if (site := _site_file()) else {}) | given
-    needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h"} & set(job)
+    flags = {word.partition("=")[0] for word in job}
+    needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h", "--text"} & flags
     if needs_spark and not is_on_this_machine(known.get("spark.master")):
         return _cluster_command(options, job, given, known), options.dry_run
     if needs_spark:

@@ -6,101 +6,137 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.errors import InputError
-from ptem_spark.sources.columns import ANSWER, POST_FIELDS, QUESTION, VOTE_FIELDS, Field
+from ptem_spark.ids import INTEGER
+from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION, Fields
+from ptem_spark.sources.limits import LARGEST_ROW
+from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED, SUPERSEDED
+from ptem_spark.units import MIB
 
-KEPT = "kept"
-REASONS = ("duplicate", "deleted", "question", "other_post_type", "no_owner", "community_owner")
+KEPT, BAD_ROW = "kept", "bad_row"
+USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")
+NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED)
+"""Rows with these fates are counted, and have no other effect."""
 MAX_SCORE = 10**9
-INTEGER = "^(0|-?[1-9][0-9]{0,17})$"
+ID_COLUMNS = ("id", "parent_id", "owner_user_id")
 
 
 @dataclass(frozen=True)
 class Audit:
     rows: int
+    answers: int
+    """Those that are kept."""
     dropped: dict[str, int]
     earliest: int | None
-    """The time of the first question or answer."""
+    latest: int | None
+    """The times of the first and the last question or answer."""
     text_ids: frozenset[str]
-    """The id columns in which some value is not an integer."""
-    fingerprint: int
+    """The id columns in which some value of a kept answer is not an integer."""
+    question_text_ids: frozenset[str]
+    fingerprint: tuple[int, int]
+    first_problem: str | None
 
 
-def _row_hash(fields: tuple[Field, ...]) -> Column:
+def _row_hash(fields: Fields) -> Column:
     # xxhash64 skips nulls, so a value could otherwise move between columns unseen.
     return F.expr(f"xxhash64({', '.join(f'{f.name}, isnull({f.name})' for f in fields)})")
 
 
 def classify(posts: DataFrame) -> DataFrame:
     """Adds `fate`, which is KEPT or the reason for dropping the row, and `row_hash`."""
+    past_limit = F.expr(
+        f"""concat('the row with id ', id, case
+        when score > {MAX_SCORE} then ' has a score above {MAX_SCORE}'
+        when octet_length(body) > {LARGEST_ROW} then ' is over the limit of {LARGEST_ROW // MIB} MiB'
+        end)"""
+    )
     fate = F.expr(
-        f"""case when deletion_date is not null then 'deleted'
-        when post_type_id = {QUESTION} then 'question'
+        f"""case when set_aside = '{AFTER_UNTIL}' then set_aside
+        when problem is not null then '{BAD_ROW}'
+        when set_aside = '{SUPERSEDED}' then set_aside
+        when deletion_date is not null then 'deleted'
+        when post_type_id = {QUESTION} then coalesce(set_aside, 'question')
         when post_type_id != {ANSWER} then 'other_post_type'
         when owner_user_id is null then 'no_owner'
-        when owner_user_id = '-1' then 'community_owner' else '{KEPT}' end"""
+        when owner_user_id = '-1' then 'community_owner' else coalesce(set_aside, '{KEPT}') end"""
     )
-    too_high = F.expr(
-        f"if(score > {MAX_SCORE}, concat('the row with id ', id, ' has a score above {MAX_SCORE}'), null)"
-    )
-    return posts.withColumns(
-        {
-            "fate": fate,
-            "row_hash": _row_hash(POST_FIELDS),
-            "problem": F.coalesce("problem", too_high),
-        }
-    )
+    checked = posts.withColumn("problem", F.coalesce("problem", past_limit))
+    return checked.withColumns({"fate": fate, "row_hash": _row_hash(POST_FIELDS)}).drop("set_aside")
 
 
-def _refuse(table: str, count: int, problem: str | None) -> None:
+def refuse_bad_rows(table: str, count: int, problem: str | None) -> None:
     if problem is not None:
         others = f" {count - 1} more rows have a fault." if count > 1 else ""
-        raise InputError(f"Cannot read the {table}: {problem}.{others}")
+        raise InputError(
+            f"Cannot read the {table}: {problem}.{others} --allow-bad-rows sets such rows aside."
+        )
 
 
 def audit_posts(classified: DataFrame) -> Audit:
-    id_columns = ("id", "parent_id", "owner_user_id")
-    by_id = classified.groupBy("id").agg(
+    apart = F.expr(f"if(fate in {NOT_POSTS}, fate, null) as apart")
+    by_id = classified.groupBy("origin", "id", apart).agg(
         F.expr("count(*) as rows"),
         F.expr("min(fate) as fate"),
         F.expr("min(row_hash) as row_hash"),
+        F.expr("min(row_hash) != max(row_hash) as differ"),
         F.expr("min(creation_date) as time"),
-        F.expr(
-            "coalesce(min(problem), if(min(row_hash) = max(row_hash), null,"
-            " concat('rows that differ share the id ', id))) as problem"
-        ),
-        *(F.expr(f"bool_or({name} not rlike '{INTEGER}') as text_{name}") for name in id_columns),
+        F.expr("min(problem) as problem"),
+        *(F.expr(f"bool_or({name} not rlike '{INTEGER}') as text_{name}") for name in ID_COLUMNS),
     )
     totals = by_id.groupBy("fate").agg(
-        F.expr("count(*) as posts"),
+        F.expr("sum(if(apart is null, 1, rows)) as posts"),
         F.expr("sum(rows) as rows"),
         F.expr("min(time) as earliest"),
+        F.expr("max(time) as latest"),
         F.expr("bit_xor(row_hash) as fingerprint"),
-        F.expr("count(problem) as problems"),
         F.expr("min(problem) as problem"),
-        *(F.expr(f"bool_or(text_{name}) as text_{name}") for name in id_columns),
+        F.expr("min(if(differ and apart is null, id, null)) as shared_id"),
+        *(F.expr(f"bool_or(text_{name}) as text_{name}") for name in ID_COLUMNS),
     )
     fates = {row.fate: row for row in totals.collect()}
-    problems = [row.problem for row in fates.values() if row.problem]
-    _refuse("posts", sum(row.problems for row in fates.values()), min(problems, default=None))
-    dropped = {reason: fates[reason].posts if reason in fates else 0 for reason in REASONS}
-    dropped["duplicate"] = sum(row.rows - row.posts for row in fates.values())
-    live = [row for fate, row in fates.items() if fate not in ("deleted", "other_post_type")]
+    if shared := min((row.shared_id for row in fates.values() if row.shared_id), default=None):
+        raise InputError(
+            f"Cannot read the posts: rows that differ share the id {shared}. If they are versions "
+            "of one post, give --latest-by a column that tells them apart."
+        )
+    dropped = {"duplicate": sum(row.rows - row.posts for row in fates.values())}
+    dropped |= dict.fromkeys(USUAL_REASONS, 0)
+    dropped |= {fate: fates[fate].posts for fate in sorted(fates) if fate != KEPT}
+    posts = {fate: row for fate, row in fates.items() if fate not in NOT_POSTS}
+    live = [row for fate, row in posts.items() if fate not in ("deleted", "other_post_type")]
+
+    def text_ids(fate: str) -> frozenset[str]:
+        return frozenset(n for n in ID_COLUMNS if fate in fates and fates[fate][f"text_{n}"])
+
     return Audit(
         rows=sum(row.rows for row in fates.values()),
+        answers=fates[KEPT].posts if KEPT in fates else 0,
         dropped=dropped,
         earliest=min((row.earliest for row in live if row.earliest is not None), default=None),
-        text_ids=frozenset(n for n in id_columns if KEPT in fates and fates[KEPT][f"text_{n}"]),
-        fingerprint=sum(row.fingerprint for row in fates.values()),
+        latest=max((row.latest for row in live if row.latest is not None), default=None),
+        text_ids=text_ids(KEPT),
+        question_text_ids=text_ids("question"),
+        fingerprint=(
+            sum(row.posts for fate, row in posts.items() if fate != NOT_SELECTED),
+            sum(row.fingerprint for row in posts.values()),
+        ),
+        first_problem=fates[BAD_ROW].problem if BAD_ROW in fates else None,
     )
 
 
-def audit_votes(votes: DataFrame) -> tuple[int, int]:
-    """The number of rows and their fingerprint."""
-    (totals,) = votes.agg(
-        F.expr("count(*) as rows"),
-        F.sum(_row_hash(VOTE_FIELDS).cast("decimal(20, 0)")).alias("fingerprint"),
-        F.expr("count(problem) as problems"),
-        F.expr("min(problem) as problem"),
+@dataclass(frozen=True)
+class TableAudit:
+    sound_rows: int
+    fingerprint: int
+    bad_rows: int
+    first_problem: str | None
+
+
+def audit_table(table: DataFrame, fields: Fields) -> TableAudit:
+    sound_hash = F.when(F.isnull("problem"), _row_hash(fields).cast("decimal(20, 0)"))
+    (totals,) = table.agg(
+        F.expr("count_if(problem is null)"),
+        F.sum(sound_hash),
+        F.expr("count(problem)"),
+        F.expr("min(problem)"),
     ).collect()
-    _refuse("votes", totals.problems, totals.problem)
-    return totals.rows, int(totals.fingerprint or 0)
+    return TableAudit(totals[0], int(totals[1] or 0), totals[2], totals[3])

@@ -1,6 +1,6 @@
 """What the driver knows of a prepared corpus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.files import Location
@@ -14,10 +14,19 @@ class Corpus:
     shard_tokens: list[int]
     answers: int
     users: int
-    origin: int
+    origin: int | None
     first_time: int
     last_time: int
     has_vote_dates: bool = False
+    threads: int | None = None
+    """For the author models, whose documents are threads."""
+    has_text_question_ids: bool = False
+    dropped: dict[str, int] = field(default_factory=dict)
+    """The number of input rows dropped for each reason."""
+
+    @property
+    def documents(self) -> int:
+        return self.threads or self.answers
 
     @property
     def shards(self) -> int:
@@ -26,3 +35,8 @@ class Corpus:
     @property
     def words(self) -> int:
         return len(self.vocabulary.words)
+
+
+def describe_dropped(dropped: dict[str, int]) -> str:
+    reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
+    return f"Rows dropped: {reasons}." if reasons else "The input has no rows."

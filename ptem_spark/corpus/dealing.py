@@ -13,7 +13,10 @@ from ptem_spark.errors import InputError
 BUCKETS = 2**14
 TOKENS_FOR_ONE_SHARD = 125_000
 MOST_SHARD_TOKENS = 10**9
-BUCKET = f"pmod(xxhash64(user_id), {BUCKETS})"
+
+
+def bucket_of(user_column: str) -> str:
+    return f"pmod(xxhash64({user_column}), {BUCKETS})"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ def take_census(answers: DataFrame, min_answers: int) -> Census:
         F.expr("min(time) as first"),
         F.expr("max(time) as last"),
     )
-    buckets = users.groupBy(F.expr(f"if(answers >= {min_answers}, {BUCKET}, null) as bucket")).agg(
+    buckets = users.groupBy(
+        F.expr(f"if(answers >= {min_answers}, {bucket_of('user_id')}, null) as bucket")
+    ).agg(
         *(F.sum(name).alias(name) for name in ("answers", "tokens", "votes")),
         F.expr("count(*) as users"),
         F.expr("min(first) as first"),
@@ -65,8 +70,9 @@ def default_shards(tokens: int) -> int:
     return int(2 ** max(0, math.floor(math.log2(tokens / TOKENS_FOR_ONE_SHARD) * 2 / 3)))
 
 
-def shard_column(bucket_tokens: dict[int, int], shards: int) -> Column:
-    """The shard of each row's `user_id`."""
+def deal(bucket_tokens: dict[int, int], wanted: int | None, user_column: str) -> tuple[int, Column]:
+    """The number of shards, and the shard of each row's user."""
+    shards = min(wanted or default_shards(sum(bucket_tokens.values())), len(bucket_tokens))
     groups = balance(bucket_tokens, shards)
     if max(sum(bucket_tokens[bucket] for bucket in group) for group in groups) > MOST_SHARD_TOKENS:
         raise InputError(
@@ -76,4 +82,5 @@ def shard_column(bucket_tokens: dict[int, int], shards: int) -> Column:
     dealt = {bucket: shard for shard, buckets in enumerate(groups) for bucket in buckets}
     # One string crosses to the JVM in one call, where a list would take a call per item.
     listing = ",".join(str(dealt.get(bucket, 0)) for bucket in range(BUCKETS))
-    return F.split(F.lit(listing), ",").cast("array<int>")[F.expr(BUCKET).cast("int")]
+    bucket = F.expr(bucket_of(user_column)).cast("int")
+    return shards, F.split(F.lit(listing), ",").cast("array<int>")[bucket]

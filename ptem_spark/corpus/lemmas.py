@@ -1,15 +1,17 @@
-"""NLTK's noun lemmas, from the part of WordNet that ships in this package."""
+"""Joins a word's forms: NLTK's noun lemmas for English, and its stemmers for other languages."""
 
 import tempfile
+import threading
 import warnings
 import zipfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 
+_LOADING = threading.Lock()
 
-@cache
-def load_lemmatizer() -> Callable[[str], str]:
+
+def _english_lemmatizer() -> Callable[[str], str]:
     """The function that NLTK's `WordNetLemmatizer.lemmatize` is. Loading it takes a second or two."""
     import nltk
     from nltk.corpus.reader.wordnet import NOUN, WordNetCorpusReader
@@ -30,3 +32,20 @@ def load_lemmatizer() -> Callable[[str], str]:
         finally:
             nltk.data.path.remove(folder)
     return lambda word: min(nouns._morphy(word, NOUN), key=len, default=word)
+
+
+@cache
+def _lemmatizer(language: str) -> Callable[[str], str]:
+    from nltk.stem import SnowballStemmer
+
+    if language == "english":
+        return lru_cache(2**20)(_english_lemmatizer())
+    if language in SnowballStemmer.languages:
+        return lru_cache(2**20)(SnowballStemmer(language).stem)
+    return str
+
+
+def load_lemmatizer(language: str) -> Callable[[str], str]:
+    """A job starts to load it early in a thread. A later call waits for that one."""
+    with _LOADING:
+        return _lemmatizer(language)

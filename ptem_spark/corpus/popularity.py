@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.settings import Settings
-from ptem_spark.sources.columns import MICROS_PER_DAY
+from ptem_spark.units import MICROS_PER_DAY
 
 ACCEPTED, UPVOTE, DOWNVOTE = 1, 2, 3
 # Naming the shard lets every window share the one shuffle that brings a shard together.
@@ -76,7 +76,7 @@ def with_popularity(
             "*",
             f"{points_per_day('is_answer', clock)} as popularity",
             f"{as_of} as popularity_as_of",
-            f"count_if(is_answer) over ({BY_USER}) as user_answers",
+            f"count_if(selected) over ({BY_USER}) as user_answers",
         )
         .where("is_answer")
     )

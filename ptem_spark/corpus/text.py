@@ -29,10 +29,19 @@ LETTER = regex.compile(r"\p{L}")
 SHORTEST_WORD, LONGEST_WORD = 2, 40
 
 
+def _folded(text: str, language: str) -> str:
+    if language in ("turkish", "azerbaijani"):
+        text = text.replace("I", "ı").replace("İ", "i")
+    text = unicodedata.normalize("NFKC", text).lower().replace("\u2010", "-")
+    return text.replace("ё", "е") if language == "russian" else text
+
+
 @cache
-def stop_words() -> frozenset[str]:
-    listing = resources.files(__package__) / "data" / "stopwords" / "english"
-    return frozenset(listing.read_text(encoding="utf-8").split())
+def stop_words(language: str) -> frozenset[str]:
+    """English ones too, since sites in every language quote English."""
+    folder = resources.files(__package__) / "data" / "stopwords"
+    listings = ((folder / name).read_text(encoding="utf-8") for name in {language, "english"})
+    return frozenset(_folded(" ".join(listings), language).split())
 
 
 @dataclass(frozen=True)
@@ -40,20 +49,24 @@ class TextRules:
     tokens: str = "unicode"
     keep_code: bool = False
     keep_urls: bool = False
+    language: str = "english"
+    stop_words: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings) -> "TextRules":
         paper = settings.tokens == "paper"
-        return cls(settings.tokens, settings.keep_code or paper, settings.keep_urls or paper)
+        added = tuple(_folded(word, settings.language) for word in settings.stop_words)
+        keep_code, keep_urls = settings.keep_code or paper, settings.keep_urls or paper
+        return cls(settings.tokens, keep_code, keep_urls, settings.language, added)
 
 
 @cache
 def _splitter(rules: TextRules) -> Callable[[str], tuple[str, ...]]:
-    word, stopped = WORD[rules.tokens], stop_words()
+    word, stopped = WORD[rules.tokens], stop_words(rules.language) | set(rules.stop_words)
 
     @lru_cache(maxsize=2**18)
     def words_of(chunk: str) -> tuple[str, ...]:
-        text = unicodedata.normalize("NFKC", html.unescape(chunk)).lower().replace("\u2010", "-")
+        text = _folded(html.unescape(chunk), rules.language)
         if not rules.keep_urls:
             text = " ".join(URL.sub("", part) for part in text.split())
         return tuple(
@@ -81,3 +94,13 @@ def tokenize(bodies: pa.Array, rules: TextRules) -> pa.ListArray:
     first_chunk = offsets_of(pc.list_value_length(chunks).to_numpy())
     first_word = words_by_chunk.offsets.to_numpy()[first_chunk].astype(np.int32)
     return pa.ListArray.from_arrays(first_word, words_by_chunk.flatten())
+
+
+def coded_words(texts: pa.ChunkedArray | pa.Array) -> pa.ListArray:
+    """The words of texts that are already tokenized, as codes into a list of their spellings."""
+    texts = texts.cast(pa.large_string())
+    whole = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    trimmed = pc.ascii_trim_whitespace(whole)
+    words = pc.ascii_split_whitespace(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+    starts = offsets_of(pc.list_value_length(words).fill_null(0).to_numpy()).astype(np.int32)
+    return pa.ListArray.from_arrays(starts, words.flatten().dictionary_encode())

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.arrays import Array, offsets_of
 from ptem_spark.corpus.lemmas import load_lemmatizer
-from ptem_spark.corpus.text import stop_words
+from ptem_spark.corpus.text import TextRules, stop_words
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Settings
 
+TAG_MARK = "#"
+"""Starts a tag where it counts as a word."""
 DEFAULT_MIN_SHARE, DEFAULT_MIN_CAP = 0.01, 250
 
 
@@ -22,13 +26,59 @@ class Vocabulary:
     spellings: pa.Table
     """`spelling`, and the `number` of its word."""
 
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Vocabulary":
+        words = pc.unique(table["word"]).sort()
+        numbers = pc.index_in(table["word"], words)
+        return cls(words.to_pylist(), pa.table({"spelling": table["spelling"], "number": numbers}))
 
-def group_by_lemma(spelling_counts: dict[str, int]) -> Vocabulary:
-    lemmatize = load_lemmatizer()
+    def to_table(self) -> pa.Table:
+        """As the store has it: each `spelling` and its `word`."""
+        words = pa.array(self.words, pa.string()).take(self.spellings["number"])
+        return pa.table({"spelling": self.spellings["spelling"].cast(pa.string()), "word": words})
+
+    def numbers_of(self, spellings: pa.Array) -> Array:
+        """-1 for a spelling of no word here."""
+        known = self.spellings["spelling"].cast(spellings.type).combine_chunks()
+        return np.asarray(
+            self.spellings["number"].take(pc.index_in(spellings, known)).fill_null(-1)
+        )
+
+    def count(self, texts: pa.ListArray) -> sparse.csr_array:
+        """Texts from `coded_words`, by words."""
+        numbers = self.numbers_of(texts.values.dictionary)[texts.values.indices.to_numpy()]
+        starts = offsets_of(numbers >= 0)[texts.offsets.to_numpy()].astype(np.int32)
+        parts = np.ones(starts[-1], np.float32), numbers[numbers >= 0], starts
+        counts = sparse.csr_array(parts, shape=(len(texts), len(self.words)))
+        counts.sum_duplicates()
+        return counts
+
+    def by_topic(self, topic_words: pa.Table) -> Array:
+        """A run's probabilities, by word and topic."""
+        topics = topic_words["topic"].to_numpy()
+        words = pc.index_in(topic_words["word"], pa.array(self.words, pa.string())).to_numpy()
+        probabilities = np.zeros((len(self.words), topics.max() + 1))
+        probabilities[words, topics] = topic_words["probability"].to_numpy()
+        return probabilities
+
+    def only(self, kept: Array) -> "Vocabulary":
+        old = self.spellings["number"].to_numpy()
+        new = (np.cumsum(kept, dtype=np.int32) - 1)[old]
+        spellings = self.spellings.set_column(1, "number", pa.array(new)).filter(kept[old])
+        return Vocabulary([self.words[number] for number in np.flatnonzero(kept)], spellings)
+
+
+def group_by_lemma(spelling_counts: dict[str, int], rules: TextRules) -> Vocabulary:
+    lemmatize = load_lemmatizer(rules.language)
+    stopped = set(map(lemmatize, rules.stop_words))
+    # A stem, unlike a lemma, can be spelled like a stop word that it has nothing to do with.
+    if rules.language == "english":
+        stopped |= stop_words("english")
     shown: dict[str, str] = {}
     word_of: dict[str, str] = {}
     for spelling in sorted(spelling_counts, key=lambda found: (-spelling_counts[found], found)):
-        if (lemma := lemmatize(spelling)) not in stop_words():
+        lemma = spelling if spelling.startswith(TAG_MARK) else lemmatize(spelling)
+        if lemma not in stopped:
             word_of[spelling] = shown.setdefault(lemma, spelling)
     words = sorted(shown.values())
     numbers = {word: number for number, word in enumerate(words)}
@@ -49,17 +99,15 @@ def frequency_bounds(answers: int, settings: Settings) -> tuple[int, int]:
 
 
 def filter_by_frequency(
-    lemmas: Vocabulary, answers_by_lemma: Array, answers: int, settings: Settings
+    lemmas: Vocabulary, documents_by_lemma: Array, answers: int, settings: Settings
 ) -> Vocabulary:
     fewest, most = frequency_bounds(answers, settings)
-    kept = (answers_by_lemma >= fewest) & (answers_by_lemma <= most)
+    kept = (documents_by_lemma >= fewest) & (documents_by_lemma <= most)
     if not kept.any():
+        unit = "answers" if settings.model == "ptem" else "threads"
         raise InputError(
             f"The vocabulary is empty: of {len(kept)} distinct words outside stop words, code and "
-            f"URLs, none is in at least {fewest} and at most {most} of the {answers} answers. "
+            f"URLs, none is in at least {fewest} and at most {most} of the {answers} {unit}. "
             "Check the body column, lower --min-df or raise --max-df."
         )
-    old = lemmas.spellings["number"].to_numpy()
-    new = (np.cumsum(kept, dtype=np.int32) - 1)[old]
-    spellings = lemmas.spellings.set_column(1, "number", pa.array(new)).filter(kept[old])
-    return Vocabulary([lemmas.words[number] for number in np.flatnonzero(kept)], spellings)
+    return lemmas.only(kept)

@@ -17,7 +17,7 @@ DYNAMIC_ALLOCATION = "dynamic allocation is on, and Spark then refuses barrier s
 
 class EngineChoice:
     def __init__(self, context: SparkContext, execution: Execution, scratch: Location) -> None:
-        self._context, self._execution, self._scratch = context, execution, scratch
+        self.context, self._execution, self._scratch = context, execution, scratch
         self.name: str = execution.engine
         is_dynamic = is_on(context, "spark.dynamicAllocation.enabled") and not is_local(
             context.master
@@ -35,7 +35,7 @@ class EngineChoice:
 
     def open(self, program: Program) -> Engine:
         if self.name == "local":
-            threads = self._context.defaultParallelism if is_local(self._context.master) else None
+            threads = self.context.defaultParallelism if is_local(self.context.master) else None
             return LocalEngine(program, threads)
         if self.name == "resident":
             # Flight and its certificates take a while to import, and only clusters need them.
@@ -43,9 +43,9 @@ class EngineChoice:
 
             may_fall_back = self._execution.engine == "auto"
             try:
-                return ResidentEngine(self._context, program, self._execution.timeout)
+                return ResidentEngine(self.context, program, self._execution.timeout)
             except Unreachable as error:
                 if not may_fall_back:
                     raise
                 self._fall_back(f"executors cannot reach the driver's port ({error})")
-        return StagedEngine(self._context, program, self._scratch)
+        return StagedEngine(self.context, program, self._scratch)

@@ -12,7 +12,7 @@ from ptem_spark.engines.executors import explain_failure, is_on, wait_for_slots
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 
-PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "pyarrow", "pandas", "regex")
+PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "pyarrow", "pandas", "regex", "webencodings")
 
 
 def driver_versions() -> dict[str, str]:

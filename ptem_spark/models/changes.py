@@ -90,7 +90,7 @@ def changes(
     ancestor: Ancestor, tables: dict[str, pa.Table], word_topic: Array, old_word_topic: Array
 ) -> pa.Table:
     def both(name: str) -> tuple[list[Row], list[Row]]:
-        if name not in tables:
+        if name not in tables or name not in ancestor.tables:
             return [], []
         return ancestor.tables[name].to_pylist(), tables[name].to_pylist()
 

@@ -9,10 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from ptem_spark.arrays import Array
 
 WIDTH = 16
 
@@ -22,6 +25,13 @@ Lanes = Any
 
 def padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
+
+
+def aligned_zeros(rows: int, width: int, kind: type = np.int32) -> Array:
+    """Of 32-bit numbers, starting on a cache line, so that no block of lanes straddles two."""
+    spare: Array = np.zeros(rows * width + WIDTH, kind)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + rows * width].reshape(rows, width)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -124,6 +134,24 @@ def _total(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     return builder.extract_element(lanes, ir.IntType(32)(0))
 
 
+def _running_totals(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+    for distance in (1, 2, 4, 8):
+        earlier = [lane - distance if lane >= distance else WIDTH for lane in range(WIDTH)]
+        order = ir.VectorType(ir.IntType(32), WIDTH)(earlier)
+        lanes = builder.fadd(lanes, builder.shuffle_vector(lanes, lanes.type(None), order))
+    return lanes
+
+
+def _last(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+    return builder.extract_element(lanes, ir.IntType(32)(WIDTH - 1))
+
+
+def _count_at_most(context: Any, builder: Any, signature: Any, lanes: Any, limit: Any) -> Any:
+    limits = _as_lanes(context, builder, limit, signature.args[1], FLOATS)
+    bits = builder.bitcast(builder.fcmp_ordered("<=", lanes, limits), ir.IntType(WIDTH))
+    return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+
 def _largest(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     kind = ir.FunctionType(lanes.type.element, [lanes.type])
     name = f"llvm.vector.reduce.smax.v{WIDTH}i32"
@@ -139,6 +167,9 @@ from_bits, to_bits = _conversion(FLOATS, "bitcast"), _conversion(INTEGERS, "bitc
 maximum = _binary("icmp_signed", "fcmp_ordered", ">")
 mask_where_equal = _binary("icmp_signed", None, "==")
 total = _operation(lambda _: types.float32, _total)
+running_totals = _operation(lambda _: FLOATS, _running_totals)
+last = _operation(lambda _: types.float32, _last)
+count_at_most = _operation(lambda lanes, limit: types.int64, _count_at_most)
 largest = _operation(lambda _: types.int32, _largest)
 
 

@@ -37,6 +37,16 @@ class Ancestor:
     def topic_count(self) -> int:
         return len(self.tables["topics"])
 
+    def continues(self, model: str, topic_count: int) -> bool:
+        """Whether a fit can start from this run's topics."""
+        return (model, topic_count) == (self.run.manifest["settings"]["model"], self.topic_count)
+
+    def starting_counts(self, vocabulary: Vocabulary) -> Array:
+        """A new word is at first as likely in one topic as in another."""
+        counts = self.word_topic(vocabulary).copy()
+        counts[~counts.any(axis=1)] = counts.sum(axis=0) + 1
+        return counts
+
     def word_topic(self, vocabulary: Vocabulary) -> Array:
         """Its tokens by word and topic, over a new vocabulary. A new word's row is zero."""
         old, rows = self.tables["spellings"], self.tables["topic_words"]

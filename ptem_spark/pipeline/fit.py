@@ -3,39 +3,36 @@
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
-from pyspark import SparkContext
+from pyspark.sql import DataFrame
 
-from ptem_spark.corpus.answers import read_answers
 from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.corpus.gathering import newest_discussions
 from ptem_spark.corpus.lemmas import load_lemmatizer
-from ptem_spark.corpus.prepare import prepare
+from ptem_spark.corpus.posts import read_posts
+from ptem_spark.corpus.text import TextRules
 from ptem_spark.engines.choice import EngineChoice
-from ptem_spark.engines.probe import probe
-from ptem_spark.engines.stages import Stages
-from ptem_spark.files import Location
 from ptem_spark.models.compiling import source_digest
 from ptem_spark.models.lineage import Ancestor
-from ptem_spark.models.ptem.fitting import Fitter
-from ptem_spark.models.ptem.model import fit_ptem, program
-from ptem_spark.models.ptem.results import write_results
-from ptem_spark.pipeline import manifest, refit
+from ptem_spark.pipeline import catalog, manifest, refit
+from ptem_spark.pipeline.benches import open_bench
+from ptem_spark.pipeline.families import family_of
 from ptem_spark.pipeline.job import Job, Outcome, attempt
-from ptem_spark.pipeline.memory import check_memory
+from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_input
+from ptem_spark.pipeline.outputs import write_bad_rows
 from ptem_spark.progress import log
-from ptem_spark.session import available_memory, spark_session
-from ptem_spark.settings import Execution, Settings
-from ptem_spark.sources.layout import find_tables
+from ptem_spark.report.run_page import write_report
+from ptem_spark.routing.building import write_routing
+from ptem_spark.routing.history import History
+from ptem_spark.settings import Execution, Publishing, Settings
+from ptem_spark.sources.layout import find_table
 from ptem_spark.sources.posts import Forum, read_forum
-from ptem_spark.spark_settings import is_local
 from ptem_spark.store.checkpoints import Checkpoint
 from ptem_spark.store.jobs import is_only_job
-
-DRIVER_HEAP_SHARE = 0.2
+from ptem_spark.store.store import Run
 
 
 def _checkpoint(job: Job, described: dict[str, Any], corpus: Corpus) -> Checkpoint:
@@ -68,68 +65,78 @@ def _publish(job: Job, described: dict[str, Any]) -> Outcome:
 def fit_forum(
     job: Job, forum: Forum, settings: Settings, ancestor: Ancestor | None, digest: str | None = None
 ) -> Outcome:
-    context, progress = forum.posts.sparkSession.sparkContext, job.progress
-    engines = EngineChoice(context, job.execution, job.scratch)
-    previous = ancestor.run if ancestor else None
+    engines = EngineChoice(forum.posts.sparkSession.sparkContext, job.execution, job.scratch)
+    family, rules, progress = family_of(settings), TextRules.of(settings), job.progress
+    previous, folder = ancestor.run if ancestor else None, job.store.run_folder(job.run_id)
     with ExitStack() as cache:
         with progress.stage("read"):
-            answers = cache.enter_context(read_answers(forum, settings))
-        if previous and refit.is_unchanged(previous, settings, "fingerprint", answers.fingerprint):
+            posts = cache.enter_context(read_posts(forum, rules, settings.allow_bad_rows))
+        if previous and refit.is_unchanged(previous, settings, "fingerprint", posts.fingerprint):
             return Outcome("unchanged", previous)
         with progress.stage("prepare"):
-            corpus, dropped = prepare(answers, job.scratch / "corpus", settings)
+            corpus = family.prepare(posts, job.scratch / "corpus", settings)
+            write_bad_rows(posts, folder / "bad_rows")
+        with progress.stage("index"):
+            newest = settings.routing_posts and newest_discussions(
+                posts, settings.routing_posts, job.scratch / "history"
+            )
+            history = History.of(newest, rules) if newest else None
+            del newest
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
     described: dict[str, Any] = {
         "settings": settings.model_dump(mode="json"),
         "versions": manifest.versions(),
-        "input": {"rows": answers.audit.rows, "fingerprint": answers.fingerprint, "digest": digest},
+        "input": manifest.input_entry(forum, posts, digest),
         "corpus": manifest.corpus_entry(corpus, settings),
-        "dropped": dropped,
+        "dropped": corpus.dropped,
         "lineage": refit.lineage_entry(previous, corpus.answers, settings),
     }
-    refuse_if_too_large = partial(
-        check_memory,
-        corpus,
-        workers=context.defaultParallelism,
-        holds_shards=engines.name == "local",
-        available=int(available_memory() * (1 - DRIVER_HEAP_SHARE)),
-    )
-    refuse_if_too_large(max(settings.topic_counts, default=1))
-
     checkpoint = _checkpoint(job, described, corpus)
     described["resumed"] = checkpoint.restore()
-    stages = Stages(partial(engines.open, program(corpus)), job.scratch / "stages", checkpoint)
-    with closing(stages):
-        fitter = Fitter(stages, progress, ancestor, refuse_if_too_large)
-        fit = fit_ptem(fitter, corpus, settings)
-        with progress.stage("write"):
-            described |= write_results(fitter, fit, job.store.run_folder(job.run_id), job.scratch)
+    stages = job.scratch / "stages"
+    with open_bench(corpus, settings, engines, stages, progress, checkpoint, ancestor) as bench:
+        described |= family.fit(bench, corpus, settings, folder, job.scratch)
+    with progress.stage("routing"):
+        described["routing"] = history and write_routing(Run(folder, described), history, settings)
+    with progress.stage("report"):
+        write_report(Run(folder, described))
     outcome = _publish(job, described | {"engine": engines.name})
     checkpoint.discard()
     return outcome
 
 
-def _probe(job: Job, context: SparkContext, posts: Location) -> None:
-    readable = {"the store": job.claim, "scratch": job.scratch / "started", "the input": posts}
-    writable = {"the store": job.claim.parent, "scratch": job.scratch}
-    probe(context, readable, writable, job.execution.timeout)
-
-
 def fit_source(
-    job: Job, source: Location, settings: Settings, ancestor: Ancestor | None = None
+    job: Job,
+    source: str,
+    settings: Settings,
+    ancestor: Ancestor | None = None,
+    publishing: Publishing = NO_PUBLISHING,
 ) -> Outcome:
-    digest = refit.digest_of_files(source)
-    if ancestor and refit.is_unchanged(ancestor.run, settings, "digest", digest):
+    digest = None if settings.other_tables else refit.digest_of_files(source)
+    is_needless = ancestor and refit.is_unchanged(ancestor.run, settings, "digest", digest)
+    if ancestor and is_needless and not publishing.publish_to:
         return Outcome("unchanged", ancestor.run)
     with ExitStack() as running:
         with job.progress.stage("start"):
-            layout = find_tables(source, job.scratch)
             # The driver has nothing to do while the JVM starts and reads.
-            running.enter_context(ThreadPoolExecutor(1)).submit(load_lemmatizer)
-            spark = running.enter_context(spark_session(job.execution, layout.size))
-            if not is_local(spark.sparkContext.master):
-                _probe(job, spark.sparkContext, layout.posts)
-        return fit_forum(job, read_forum(spark, layout), settings, ancestor, digest)
+            running.enter_context(ThreadPoolExecutor(1)).submit(load_lemmatizer, settings.language)
+            spark, layout = running.enter_context(
+                open_input(source, settings, job.execution, job.scratch, job.shared, publishing)
+            )
+            catalog.open_database(spark, publishing)
+        outcome = fit_forum(job, read_forum(spark, layout, settings), settings, ancestor, digest)
+        if publishing.publish_to and outcome.status != "not converged":
+            catalog.publish(spark, outcome.run, publishing)
+        return outcome
+
+
+def _lineage(job: Job, settings: Settings, warm: bool) -> tuple[Settings, Ancestor | None]:
+    """With `warm`, a refit: it starts from the store's latest run, if there is one."""
+    if warm and job.latest_at_start:
+        return refit.inherit_settings(job.latest_at_start, settings), Ancestor.load(
+            job.latest_at_start
+        )
+    return settings, None
 
 
 def fit(
@@ -137,17 +144,34 @@ def fit(
     output: str,
     settings: Settings,
     execution: Execution,
+    publishing: Publishing = NO_PUBLISHING,
     *,
     warm: bool = False,
     keep: int | None = None,
 ) -> Outcome:
-    """With `warm`, a refit: it starts from the store's latest run, if there is one."""
     with attempt(output, execution) as job:
-        ancestor = None
-        if warm and job.latest_at_start:
-            settings = refit.inherit_settings(job.latest_at_start, settings)
-            ancestor = Ancestor.load(job.latest_at_start)
-        outcome = job.finish(fit_source(job, Location.of(source), settings, ancestor))
+        outcome = job.finish(fit_source(job, source, *_lineage(job, settings, warm), publishing))
     if keep and outcome.status != "not converged":
         job.store.keep_newest(keep)
     return outcome
+
+
+def fit_frames(
+    frames: dict[str, DataFrame],
+    output: str,
+    settings: Settings,
+    execution: Execution,
+    *,
+    warm: bool,
+) -> Outcome:
+    """On the frames' own session. They are keyed by role, as a layout's tables are."""
+    spark = frames["posts"].sparkSession
+    with attempt(output, execution) as job:
+        settings, ancestor = _lineage(job, settings, warm)
+        check_executors(spark, job.shared, execution)
+        named = {
+            role: find_table(name, role, job.scratch, None)
+            for role, name in settings.other_tables.items()
+        }
+        forum = read_forum(spark, {**named, **frames}, settings)
+        return job.finish(fit_forum(job, forum, settings, ancestor))

@@ -30,6 +30,11 @@ class Job:
     progress: Progress
     latest_at_start: Run | None
 
+    @property
+    def shared(self) -> dict[str, Location]:
+        """Files that executors must be able to see."""
+        return {"the store": self.claim, "scratch": self.scratch / "started"}
+
     def finish(self, outcome: Outcome) -> Outcome:
         self.store.record_status(outcome.status, outcome.run.id, outcome.cause)
         return outcome

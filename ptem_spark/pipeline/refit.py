@@ -12,10 +12,13 @@ from ptem_spark.settings import Settings
 from ptem_spark.store.store import Run
 
 LARGEST_HASHED_INPUT = 2**30
+OF_ONE_RUN = ("until", "format")
+"""Settings that a refit does not take over: it would never see a newer post, or another input."""
 
 
 def inherit_settings(latest: Run, given: Settings) -> Settings:
     kept = latest.manifest["settings"] | {"topics": latest.manifest["fit"]["topics"]}
+    kept = {name: value for name, value in kept.items() if name not in OF_ONE_RUN}
     try:
         return Settings(**kept | given.model_dump(exclude_unset=True))
     except ValidationError as error:
@@ -27,13 +30,18 @@ def is_unchanged(latest: Run, settings: Settings, kind: str, fingerprint: str | 
     """Whether a refit would have nothing to add. `kind` names the manifest's entry for the input."""
     if fingerprint is None or fingerprint != latest.manifest["input"][kind]:
         return False
-    as_before = (inherit_settings(latest, Settings()), Settings(**latest.manifest["settings"]))
+    as_before = (
+        latest.settings.model_copy(update={"topics": str(latest.manifest["fit"]["topics"])}),
+        latest.settings,
+    )
     same = any(settings.model_dump() == earlier.model_dump() for earlier in as_before)
-    return same and bool(latest.manifest["fit"]["converged"])
+    # A run from a release that had no routing is worth making again.
+    return same and "routing" in latest.manifest and bool(latest.manifest["fit"]["converged"])
 
 
-def digest_of_files(source: Location) -> str | None:
+def digest_of_files(name: str) -> str | None:
     """A hash of a small local input's bytes, which can show it unchanged before Spark starts."""
+    source = Location.of(name)
     if not (source.is_local and source.exists()):
         return None
     names = source.files() if source.is_folder() else [""]
@@ -41,10 +49,10 @@ def digest_of_files(source: Location) -> str | None:
     if not files or sum(file.info().size for file in files) > LARGEST_HASHED_INPUT:
         return None
     digest = hashlib.sha256()
-    for name, file in zip(names, files, strict=True):
+    for path, file in zip(names, files, strict=True):
         with open(file.uri, "rb") as content:
             digest.update(
-                name.encode(errors="replace") + hashlib.file_digest(content, "sha256").digest()
+                path.encode(errors="replace") + hashlib.file_digest(content, "sha256").digest()
             )
     return digest.hexdigest()[:32]
 

@@ -14,6 +14,7 @@ from ptem_spark.errors import InputError
 from ptem_spark.models.compiling import kernel
 from ptem_spark.simulation.settings import Simulation
 from ptem_spark.simulation.themes import COMMON, THEMES
+from ptem_spark.units import MICROS_PER_DAY
 
 ORIGIN = datetime(2020, 1, 1, tzinfo=UTC)
 QUIET_SHARE = 0.2
@@ -23,7 +24,6 @@ IDS_PER_BLOCK = 10**8
 ANSWERS_PER_QUESTION, WORDS_PER_TITLE = 2.5, 5
 COMMON_SHARE = 0.3
 DIVERGED_MEAN = 1e6
-MICROS_PER_DAY = 86_400e6
 
 
 @dataclass(frozen=True)

@@ -1,163 +1,157 @@
-"""Any table of posts or votes, brought to one set of columns and types.
+"""Any table, brought to one set of columns and types.
 
-Ids become text and times become microseconds since 1970 UTC. A value that cannot be read is
-described in the `problem` column, never dropped.
+A value that cannot be read is described in the `problem` column, never dropped.
 """
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ptem_spark.errors import InputError
+from ptem_spark.errors import InputError, first_line
+from ptem_spark.sources.fields import Field, Fields, as_id, as_tags, as_text, as_time, as_version
+from ptem_spark.sources.names import key_of, names_in, quoted
+from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW
 
-QUESTION, ANSWER = 1, 2
-MICROS_PER_DAY = 86_400_000_000
-READ_PROBLEM = "_ptem_problem"
-
-# Each takes a column's name in SQL and its type, and gives SQL that is null for a bad value.
-# Only try_cast is used, since it behaves alike with ANSI mode on and off.
-Reader = Callable[[str, T.DataType], str]
-
-
-def as_text(column: str, kind: T.DataType) -> str:
-    return f"cast({column} as string)"
-
-
-def as_id(column: str, kind: T.DataType) -> str:
-    if isinstance(kind, T.IntegralType):
-        return as_text(column, kind)
-    if isinstance(kind, T.FractionalType):
-        return f"cast({as_integer(column, kind)} as string)"
-    return f"regexp_replace(trim({as_text(column, kind)}), '^(-?[0-9]+)[.]0+$', '$1')"
-
-
-def as_integer(column: str, kind: T.DataType) -> str:
-    number = f"try_cast({column} as double)"
-    return f"if({number} = floor({number}), try_cast({number} as bigint), null)"
-
-
-def as_time(column: str, kind: T.DataType) -> str:
-    zoned = f"unix_micros(try_cast({column} as timestamp))"
-    in_utc = (
-        "timestampdiff(MICROSECOND, TIMESTAMP_NTZ'1970-01-01 00:00:00', "
-        f"try_cast({column} as timestamp_ntz))"
-    )
-    if isinstance(kind, T.TimestampType):
-        return zoned
-    if isinstance(kind, T.TimestampNTZType | T.DateType):
-        return in_utc
-    if isinstance(kind, T.NumericType):
-        # Any time from 1973 to 5138 has a size that tells its unit: s, ms, µs or ns.
-        whole = f"try_cast({column} as bigint)"
-        return (
-            f"case when abs({whole}) < 1e11 then try_cast({column} * 1e6 as bigint) "
-            f"when abs({whole}) < 1e14 then {whole} * 1000 "
-            f"when abs({whole}) < 1e17 then {whole} else {whole} div 1000 end"
-        )
-    text = as_text(column, kind)
-    return (
-        f"case when {text} not rlike '^ *[0-9]{{4}}-[0-9]+-[0-9]+' then null "
-        f"when {text} rlike ':[0-9.]+ *[^0-9.: ]' then {zoned} else {in_utc} end"
-    )
-
-
-def as_tags(column: str, kind: T.DataType) -> str:
-    text = f"array_join({column}, ' ')" if isinstance(kind, T.ArrayType) else as_text(column, kind)
-    return f"trim(regexp_replace({text}, '[<>| ]+', ' '))"
+NO_TEXT = "cast(null as string)"
 
 
 @dataclass(frozen=True)
-class Field:
-    name: str
-    read: Reader
-    required: bool = True
-    needed_when: str = "false"
-    """SQL, over the columns already read, for the rows that must have a value."""
+class Plan:
+    """Which of a table's columns give which fields."""
+
+    fields: Fields
+    mapping: dict[str, str] = field(default_factory=dict)
+    """The user's choice for some fields: a column's name, or SQL."""
+    others: tuple[str, ...] = ()
+    """Names that are also wanted, where the table has them."""
 
     @property
-    def attribute(self) -> str:
-        """Its name in a Stack Exchange dump."""
-        return self.name.title().replace("_", "")
+    def known_names(self) -> list[str]:
+        own = [name for field in self.fields for name in (field.name, field.alias) if name]
+        mapped = [name for given in self.mapping.values() for name in (given, *names_in(given))]
+        return [*own, *mapped, *self.others]
+
+    def sources_of(self, field: Field, names: list[str]) -> list[str]:
+        given = self.mapping.get(field.name)
+        if given in names:
+            return [str(given)]
+        for wanted in [given] if given else filter(None, (field.name, field.alias)):
+            if found := [name for name in names if key_of(name) == key_of(wanted)]:
+                return found
+        return []
+
+    def absent(self, names: list[str]) -> list[str]:
+        """The names of the fields' columns that are not among `names`."""
+        lacking = (field for field in self.fields if not self.sources_of(field, names))
+        wanted = [self.mapping.get(f.name, f.name) for f in lacking if f.default == NO_TEXT]
+        return [name for name in wanted if names_in(name) == [name]]
+
+    def needed(self, names: list[str]) -> list[str]:
+        """One name for each column that has to be read."""
+        wanted = [name for field in self.fields for name in self.sources_of(field, names)[:1]]
+        mentioned = [name for given in self.mapping.values() for name in names_in(given)]
+        keys = set(map(key_of, [*mentioned, *self.others]))
+        sole = {given.partition("#")[0] for given in self.mapping.values() if "#" in given}
+        wanted += [name for name in names if key_of(name) in keys and name not in sole]
+        return list({key_of(name): name for name in reversed(wanted)}.values())[::-1]
+
+    def times_and_numbers(self, names: list[str]) -> tuple[list[str], list[str]]:
+        times: list[str] = []
+        numbers: list[str] = []
+        for item in self.fields:
+            if item.read not in (as_text, as_tags):
+                is_time = item.read in (as_time, as_version)
+                (times if is_time else numbers).extend(self.sources_of(item, names))
+        return times, numbers
+
+    def check(self, names: list[str]) -> None:
+        unmapped = (field for field in self.fields if field.name not in self.mapping)
+        missing = [f.name for f in unmapped if f.required and not self.sources_of(f, names)]
+        has_text = (self.sources_of(f, names) or f.name in self.mapping for f in self._texts)
+        if self._texts and not any(has_text) and "body" not in missing:
+            missing.append("title or body")
+        if missing:
+            shown = ", ".join(name[:40] for name in names[:50] if not name.startswith("_ptem"))
+            raise InputError(
+                f"The input has no column {', '.join(missing)}. It has: {shown}. "
+                "Name another column for it with --column FIELD=COLUMN."
+            )
+
+    @property
+    def _texts(self) -> list[Field]:
+        return [field for field in self.fields if field.name in ("title", "body")]
 
 
-LIVE_ANSWER = f"post_type_id = {ANSWER} and deletion_date is null"
-POST_FIELDS = (
-    Field("id", as_id, needed_when="true"),
-    Field("post_type_id", as_integer, needed_when="true"),
-    Field("parent_id", as_id),
-    Field("owner_user_id", as_id),
-    Field("creation_date", as_time, needed_when=LIVE_ANSWER),
-    Field("score", as_integer, needed_when=LIVE_ANSWER),
-    Field("body", as_text),
-    Field("title", as_text, required=False),
-    Field("tags", as_tags, required=False),
-    Field("accepted_answer_id", as_id, required=False),
-    Field("deletion_date", as_time, required=False),
-)
-VOTE_FIELDS = (
-    Field("id", as_id, required=False),
-    Field("post_id", as_id, needed_when="true"),
-    Field("vote_type_id", as_integer, needed_when="true"),
-    Field("creation_date", as_time, needed_when="true"),
-)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).lower()
-
-
-def _match(table: DataFrame, fields: tuple[Field, ...]) -> dict[str, int]:
-    """The position in the table of each field that it has."""
-    positions = {}
-    for field in fields:
-        found = [at for at, name in enumerate(table.columns) if _key(name) == _key(field.name)]
+def _with_sources(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]]:
+    """Adds `raw_FIELD` for each field, and tells where each came from."""
+    plan.check(names := table.columns)
+    raw, sources = {}, {}
+    for item in plan.fields:
+        found = plan.sources_of(item, names)
         if len(found) > 1:
-            names = " and ".join(table.columns[at] for at in found)
-            raise InputError(f"The columns {names} could each be {field.name}. Keep one.")
-        if found:
-            positions[field.name] = found[0]
-    if missing := [f.name for f in fields if f.required and f.name not in positions]:
-        raise InputError(
-            f"The input has no column {', '.join(missing)}. It has: {', '.join(table.columns)}."
-        )
-    return positions
+            raise InputError(
+                f"The columns {' and '.join(found)} could each be {item.name}. Keep one, or choose "
+                f"with --column {item.name}=COLUMN."
+            )
+        raw[item.name] = quoted(found[0]) if found else plan.mapping.get(item.name, item.default)
+        if found or item.name in plan.mapping:
+            sources[item.name] = found[0] if found else raw[item.name]
+    notes = [name if name in names else f"{NO_TEXT} {name}" for name in (PROBLEM, RAW, PLACE)]
+    own = {key_of(item.name) for item in plan.fields}
+    others = {key_of(name): name for name in plan.others if key_of(name) not in own}
+    carried = [f"{quoted(n)} as {quoted(others[key_of(n)])}" for n in names if key_of(n) in others]
+    try:
+        values = (f"({sql}) as raw_{name}" for name, sql in raw.items())
+        return table.selectExpr(*values, *notes, *carried), sources
+    except AnalysisException as error:
+        raise InputError(f"--column or --latest-by: {first_line(error)}") from error
 
 
-def _problem(field: Field) -> Column:
+def _problem(item: Field) -> Column:
+    hint = " (for a date such as 01/02/2024, give --date-order)" if item.read is as_time else ""
     return F.expr(
-        f"case when {field.name} is not null then null "
-        f"when trim(cast(raw_{field.name} as string)) != '' "
-        f"then concat('has the unreadable {field.name} \"', left(raw_{field.name}, 80), '\"') "
-        f"when {field.needed_when} then 'has no {field.name}' end"
+        f"case when {item.name} is not null then null "
+        f"when trim(raw_{item.name}) != '' then "
+        f"concat('has the unreadable {item.name} \"', left(raw_{item.name}, 80), '\"{hint}') "
+        f"when {item.needed_when} then 'has no {item.name}' end"
     )
 
 
-def standardize(table: DataFrame, fields: tuple[Field, ...]) -> DataFrame:
-    """The fields' columns, and `problem`."""
-    positions = _match(table, fields)
-    kinds = [column.dataType for column in table.schema]
-    names = [name if name == READ_PROBLEM else f"c{at}" for at, name in enumerate(table.columns)]
-    values = [READ_PROBLEM if READ_PROBLEM in names else f"cast(null as string) {READ_PROBLEM}"]
-    for field in fields:
-        at = positions.get(field.name)
-        kind = T.NullType() if at is None else kinds[at]
+def standardize(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]]:
+    """The fields, the plan's other columns, `problem` and `raw`; and each field's source.
+
+    `raw` is the text of a row that has a problem. `raw_time` is the time as the table has it,
+    which Spark can filter on while it scans.
+    """
+    sourced, sources = _with_sources(table, plan)
+    kinds = {column.name: column.dataType for column in sourced.schema}
+    rest = [quoted(name) for name in list(kinds)[len(plan.fields) :]]
+    values = []
+    for item in plan.fields:
+        kind = kinds[f"raw_{item.name}"]
         # Writers give a column with no values any type they like.
-        raw = "cast(null as string)" if isinstance(kind, T.NullType) else f"c{at}"
-        value = field.read(raw, kind)
-        if field.read in (as_id, as_text, as_tags):
+        raw = NO_TEXT if isinstance(kind, T.NullType) else f"raw_{item.name}"
+        value = item.read(raw, kind)
+        if item.read in (as_id, as_text, as_tags):
             value = f"nullif({value}, '')"
         # pandas marks a missing number with NaN.
         shown = f"nanvl({raw}, null)" if isinstance(kind, T.FloatType | T.DoubleType) else raw
-        values += [f"{value} as {field.name}", f"cast({shown} as string) as raw_{field.name}"]
-    checked = [field for field in fields if field.read not in (as_text, as_tags)]
-    row = F.expr("coalesce(concat('the row with id ', id, ' '), 'a row ')")
-    problem = F.coalesce(F.col(READ_PROBLEM), F.concat(row, F.coalesce(*map(_problem, checked))))
-    return (
-        table.toDF(*names)
-        .selectExpr(*values)
-        .select(*(field.name for field in fields), problem.alias("problem"))
+        values += [f"{value} as {item.name}", f"cast({shown} as string) as raw_{item.name}"]
+    timed = ["raw_creation_date as raw_time"] if "raw_creation_date" in kinds else []
+    checked = [item for item in plan.fields if item.read not in (as_text, as_tags)]
+    row = F.expr(
+        f"concat(coalesce(concat({PLACE}, ': '), ''), "
+        "coalesce(concat('the row with id ', id, ' '), 'a row '))"
     )
+    problem = F.coalesce(
+        F.expr(f"concat({PLACE}, ' ', {PROBLEM})"),
+        F.concat(row, F.coalesce(*map(_problem, checked))),
+    )
+    as_json = F.to_json(F.struct(*(F.col(f"raw_{f.name}").alias(f.name) for f in checked)))
+    names = [*(item.name for item in plan.fields), *rest[3:], *["raw_time"] * len(timed)]
+    standard = sourced.selectExpr(*values, *rest, *timed).withColumn("problem", problem)
+    raw_text = F.when(F.col("problem").isNotNull(), F.coalesce(RAW, as_json))
+    return standard.select(*names, "problem", raw_text.alias("raw")), sources

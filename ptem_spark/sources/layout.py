@@ -1,122 +1,220 @@
-"""Finds the tables that an input holds, and unpacks those that are in an archive."""
+"""Finds the tables that an input holds, and their formats."""
 
-import lzma
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import PurePosixPath
 
-import py7zr
-from py7zr.io import Py7zIO, WriterFactory
-
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.sources.xml_rows import check_complete
+from ptem_spark.files import Location, UnknownFileSystem
+from ptem_spark.settings import Format, Parsing, Reading
 
-# In order of preference. A dump that has both posts files has the same live posts in each.
-POSTS_NAMES = ("posts.xml", "postswithdeleted.xml", "posts.parquet", "posts")
-VOTES_NAMES = ("votes.xml", "votes.parquet", "votes")
+# Both are in order of preference. A dump with both posts files has the same live posts in each.
+FORMATS: dict[str, Format] = {
+    "xml": "xml",
+    "parquet": "parquet",
+    "orc": "orc",
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("csv", "tsv", "txt"), "csv"),
+}
+ROLES = {
+    "posts": ("posts", "postswithdeleted"),
+    "answers": ("answers", "posts_answers"),
+    "questions": ("questions", "posts_questions"),
+    "votes": ("votes",),
+    "users": ("users",),
+}
+TEXT_FORMATS = ("xml", "csv", "jsonl")
+COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
+GLOB = re.compile(r"[*?\[{]")
+BRACES = re.compile(r"\{([^{}]*)\}")
+TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    format: Format
+    paths: tuple[Location, ...] = ()
+    """Every file of a text format, or what Spark is to open. A catalog's table has none."""
+    root: Location | None = None
+    """Folders named COLUMN=VALUE count from here."""
+
+    @property
+    def size(self) -> int | None:
+        """Its bytes, where that is quick to tell."""
+        if not self.paths or not all(path.is_local for path in self.paths):
+            return None
+        files = [file for path in self.paths for file in _data_files(path)]
+        return sum(file.info().size * (5 if COMPRESSED.search(file.name) else 1) for file in files)
 
 
 @dataclass(frozen=True)
 class Layout:
-    posts: Location
-    votes: Location | None = None
+    posts: Table
+    """All posts, or only the answers if there are `questions`."""
+    questions: Table | None = None
+    votes: Table | None = None
+    users: Table | None = None
 
     @property
-    def size(self) -> int | None:
-        """Bytes of posts, where that is quick to tell."""
-        files = self.posts.children() if self.posts.is_folder() else [self.posts]
-        sizes = [file.info().size for file in files] if self.posts.is_local else [None]
-        return None if None in sizes else sum(size or 0 for size in sizes)
+    def tables(self) -> dict[str, Table]:
+        return {role: table for role, table in vars(self).items() if table}
 
 
-def is_xml(table: Location) -> bool:
-    return table.name.lower().endswith(".xml")
+def _split_name(name: str) -> tuple[str, str]:
+    path = PurePosixPath(COMPRESSED.sub("", name).lower())
+    # A large site has an archive for each table, such as stackoverflow.com-Posts.7z.
+    return path.stem.rpartition("-")[2] if path.suffix == ".7z" else path.stem, path.suffix[1:]
 
 
-def _pick(paths: list[str], wanted: tuple[str, ...]) -> str | None:
-    for name in wanted:
-        found = [path for path in paths if PurePosixPath(path).name.lower() == name]
-        if len(found) > 1:
-            raise InputError(f"The input has both {found[0]} and {found[1]}. Give one site.")
-        if found:
-            return found[0]
-    return None
+def _by_role(names: list[str]) -> dict[str, str]:
+    endings, found = [*FORMATS, "", "7z"], {}
+    for role, stems in ROLES.items():
+        ranked = sorted(
+            ((endings.index(ending), stems.index(stem), bool(COMPRESSED.search(name))), name)
+            for name in names
+            for stem, ending in [_split_name(name)]
+            if stem in stems and ending in endings
+        )
+        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+            raise InputError(
+                f"The input has both {ranked[0][1]} and {ranked[1][1]}. Give one site."
+            )
+        if ranked:
+            found[role] = ranked[0][1]
+    if "posts" in found:
+        return {role: name for role, name in found.items() if role not in ("answers", "questions")}
+    return {"posts" if role == "answers" else role: name for role, name in found.items()}
 
 
-class _Member(Py7zIO):
-    """Streams one member of an archive to a file whose name the archive has no say in."""
-
-    def __init__(self, target: Location) -> None:
-        self._stream = target.create()
-        self._size = 0
-
-    def write(self, s: bytes | bytearray) -> int:
-        self._size += len(s)
-        return int(self._stream.write(s))
-
-    def read(self, size: int | None = None) -> bytes:
-        return b""
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return 0
-
-    def flush(self) -> None:
-        self._stream.flush()
-
-    def size(self) -> int:
-        return self._size
-
-    def close(self) -> None:
-        self._stream.close()
+def _data_files(path: Location) -> list[Location]:
+    if not path.is_folder():
+        return [path]
+    return [path / name for name in path.files() if not re.search(r"(^|/)[_.][^/=]*(/|$)", name)]
 
 
-class _Unpacker(WriterFactory):
-    def __init__(self, folder: Location) -> None:
-        self._folder = folder
-
-    def create(self, filename: str) -> Py7zIO:
-        return _Member(self._folder / PurePosixPath(filename).name)
-
-
-def _unpack(archive: Location, folder: Location) -> None:
-    try:
-        with archive.open() as stream, py7zr.SevenZipFile(stream) as members:
-            names = [member.filename for member in members.list() if not member.is_directory]
-            posts, votes = _pick(names, POSTS_NAMES), _pick(names, VOTES_NAMES)
-            if posts is None:
-                raise InputError(
-                    f"{archive.name} has no Posts.xml. It has: {', '.join(names[:20])}."
-                )
-            members.extract(targets=[posts, votes] if votes else [posts], factory=_Unpacker(folder))
-    except (
-        py7zr.exceptions.ArchiveError,
-        py7zr.PasswordRequired,
-        lzma.LZMAError,
-        EOFError,
-    ) as error:
+def _format_of(paths: list[Location], name: str) -> Format:
+    if (paths[0] / "_delta_log").exists():
+        return "delta"
+    if any(file.endswith(".metadata.json") for file in (paths[0] / "metadata").files()):
+        return "iceberg"
+    files = [file for path in paths for file in _data_files(path)]
+    formats = {FORMATS[end] for file in files if (end := _split_name(file.name)[1]) in FORMATS}
+    if len(formats) > 1:
         raise InputError(
-            f"{archive.name} is cut off (truncated), damaged or not a plain 7z archive: {error}"
-        ) from error
+            f"{name} mixes {' and '.join(sorted(formats))} files, and none is named as a table of "
+            "posts. Give one file, or a pattern such as '*.csv'."
+        )
+    if not formats and paths[0].is_folder() and not any("part-" in file.name for file in files):
+        raise InputError(f"{name} holds neither a Posts.xml nor Parquet, ORC, CSV or JSON files.")
+    return formats.pop() if formats else "parquet"
 
 
-def _in_folder(folder: Location) -> Layout:
-    names = [child.name for child in folder.children()]
-    posts, votes = _pick(names, POSTS_NAMES), _pick(names, VOTES_NAMES)
-    if posts is not None:
-        return Layout(folder / posts, folder / votes if votes else None)
-    if any(name.endswith(".parquet") or name.startswith("part-") or "=" in name for name in names):
-        return Layout(folder)
-    raise InputError(f"{folder} holds neither a Posts.xml nor Parquet files.")
+def _table_at(paths: list[Location], root: Location, name: str, given: Format | None) -> Table:
+    is_file = len(paths) == 1 and not paths[0].is_folder()
+    found = given or (
+        FORMATS.get(_split_name(paths[0].name)[1], "parquet")
+        if is_file
+        else _format_of(paths, name)
+    )
+    if found in TEXT_FORMATS:
+        files = [file for path in paths for file in _data_files(path)]
+        paths = [f for f in files if FORMATS.get(_split_name(f.name)[1]) == found] or files
+        if not paths:
+            raise InputError(f"{name} holds no files.")
+    return Table(name, found, tuple(paths), root)
 
 
-def find_tables(source: Location, scratch: Location) -> Layout:
-    if not source.exists():
-        raise InputError(f"The input {source} does not exist.")
-    if source.name.lower().endswith(".7z"):
-        _unpack(source, scratch / "unpacked")
-        source = scratch / "unpacked"
-    layout = _in_folder(source) if source.is_folder() else Layout(source)
-    for table in (layout.posts, layout.votes):
-        if table is not None and is_xml(table):
-            check_complete(table)
+def _alternatives(pattern: str) -> list[str]:
+    if not (braces := BRACES.search(pattern)):
+        return [pattern]
+    before, after = pattern[: braces.start()], pattern[braces.end() :]
+    return [full for item in braces[1].split(",") for full in _alternatives(before + item + after)]
+
+
+def _expand(pattern: Location) -> tuple[Location, list[Location]]:
+    """The folder above a pattern's first wildcard, and the paths that match."""
+    parts: list[str] = []
+    while GLOB.search(pattern.uri) and not pattern.exists():
+        pattern, parts = pattern.parent, [pattern.name, *parts]
+    matches = [pattern] if parts else []
+    for part in parts:
+        matches = [
+            child
+            for folder in matches
+            if folder.is_folder()
+            for child in folder.children()
+            if not child.name.startswith(("_", "."))
+            and any(fnmatchcase(child.name, option) for option in _alternatives(part))
+        ]
+    return pattern, matches
+
+
+def _members_to_unpack(names: list[str], archive: str, role: str | None) -> list[str]:
+    found = _by_role(names)
+    if (role or "posts") not in found:
+        wanted = (role or "posts").title()
+        raise InputError(f"{archive} has no {wanted}.xml. It has: {', '.join(names[:20])}.")
+    return [found[role]] if role else list(found.values())
+
+
+def _unpacked(archive: Location, scratch: Location, role: str | None = None) -> Location:
+    from ptem_spark.sources.archives import unpack
+
+    folder = scratch / (f"unpacked-{role}" if role else "unpacked")
+    unpack(archive, folder, partial(_members_to_unpack, archive=archive.name, role=role))
+    return folder.children()[0] if role else folder
+
+
+def _is_table_name(source: str) -> bool:
+    return bool(TABLE_NAME.fullmatch(source)) and _split_name(source)[1] not in (*FORMATS, "7z")
+
+
+def find_table(source: str, role: str, scratch: Location, given: Format | None) -> Table:
+    path = Location.of(source)
+    if given == "table" or (_is_table_name(source) and not path.exists()):
+        return Table(source, "table")
+    try:
+        root, matches = (path, [path]) if path.exists() else _expand(path)
+    except UnknownFileSystem:
+        # Spark may have a connector that Arrow lacks, and lists these formats by itself.
+        found = given or FORMATS.get(_split_name(path.name)[1], "parquet")
+        if found in TEXT_FORMATS:
+            raise
+        return Table(path.name, found, (path,))
+    if not matches:
+        raise InputError(f"The input {path} does not exist.")
+    if len(matches) == 1 and matches[0].name.lower().endswith(".7z"):
+        matches = [root := _unpacked(matches[0], scratch, role)]
+    return _table_at(matches, root, path.name if len(matches) > 1 else matches[0].name, given)
+
+
+def _sources_in(source: str, scratch: Location) -> dict[str, str]:
+    try:
+        path = Location.of(source)
+        if path.name.lower().endswith(".7z") and path.exists():
+            path = _unpacked(path, scratch)
+        named = _by_role([child.name for child in path.children()]) if path.is_folder() else {}
+    except UnknownFileSystem:
+        named = {}
+    if named.keys() & {"posts", "questions"}:
+        # Questions alone are all that routing needs.
+        named = named if "posts" in named else {"posts": named["questions"]}
+        return {role: (path / name).uri for role, name in named.items()}
+    return {"posts": source}
+
+
+def find_tables(source: str, scratch: Location, parsing: Parsing) -> Layout:
+    """Archives are unpacked into `scratch`."""
+    sources = _sources_in(source, scratch)
+    layout = Layout(find_table(sources.pop("posts"), "posts", scratch, parsing.format))
+    if isinstance(parsing, Reading):
+        for role, other in (sources | parsing.other_tables).items():
+            layout = replace(layout, **{role: find_table(other, role, scratch, None)})
+    elif "questions" in sources:
+        layout = replace(
+            layout, questions=find_table(sources["questions"], "questions", scratch, None)
+        )
     return layout

@@ -5,7 +5,11 @@ import re
 from ptem_spark.files import Location
 
 
+def spark_uri(location: Location) -> str:
+    """It means this very file, whatever Spark's default file system is."""
+    return f"file://{location}" if location.is_local else re.sub("^s3://", "s3a://", location.uri)
+
+
 def spark_path(location: Location) -> str:
-    """A path that means this very file, whatever Spark's default file system and glob rules."""
-    literal = re.sub(r"([\\\[\]{}*?])", r"\\\1", location.uri)
-    return f"file://{literal}" if location.is_local else literal
+    """For readers that would take wildcards in it as a pattern."""
+    return re.sub(r"([\\\[\]{}*?])", r"\\\1", spark_uri(location))

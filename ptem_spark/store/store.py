@@ -1,6 +1,7 @@
 """A store of runs. A run exists once its manifest does, and is the latest once LATEST names it."""
 
 import json
+import os
 import re
 import secrets
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ import pyarrow as pa
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.locks import holding
+from ptem_spark.settings import Settings
 from ptem_spark.store.tables import read_table
 
 FORMAT_VERSION = 1
@@ -42,6 +44,17 @@ class Run:
     folder: Location
     manifest: dict[str, Any]
 
+    def __hash__(self) -> int:
+        return hash(self.folder)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**self.manifest["settings"])
+
+    @property
+    def table_names(self) -> list[str]:
+        return [child.name for child in self.folder.children() if "." not in child.name]
+
     @property
     def id(self) -> str:
         return self.folder.name
@@ -49,7 +62,18 @@ class Run:
     def has_table(self, name: str) -> bool:
         return (self.folder / name).exists()
 
+    def require_table(self, name: str) -> None:
+        if not self.has_table(name):
+            raise InputError(
+                f"Run {self.id} has no table {name}. It has: {', '.join(self.table_names)}."
+            )
+
+    def rows(self, name: str) -> list[dict[str, Any]]:
+        """Of a small table. There are none if the run lacks it."""
+        return list(self.table(name).to_pylist()) if self.has_table(name) else []
+
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        self.require_table(name)
         return read_table(self.folder / name, columns)
 
 
@@ -120,6 +144,15 @@ class Store:
                 raise
         return run
 
+    def adopt(self, run: Run) -> None:
+        """Copies in a run from another store, and makes it the latest."""
+        folder = self.run_folder(run.id)
+        for name in run.folder.files():
+            if name != "manifest.json":
+                (folder / name).write((run.folder / name).map(), durable=True)
+        _write_json(folder / "manifest.json", run.manifest | {"published": True})
+        (self.root / "LATEST").write(f"{run.id}\n".encode(), durable=True)
+
     def keep_newest(self, count: int) -> None:
         """Deletes complete runs but for the latest and the newest others, `count` in all."""
         with self.locked() as has_lock:
@@ -137,3 +170,13 @@ class Store:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         content = {"status": status, "run_id": run_id, "cause": cause, "time": time}
         _write_json(self.root / "STATUS.json", content)
+
+
+def open_run(store: str | os.PathLike[str], run_id: str | None = None) -> Run:
+    """A store's latest run, or the one named. Its tables are Arrow, and need no JVM."""
+    opened = Store(Location.of(store))
+    if run := opened.open_run(run_id) if run_id else opened.latest():
+        return run
+    if run_id:
+        raise InputError(f"There is no complete run {run_id} in {store}.")
+    raise InputError(f"There is no published run in {store}. Make one with `ptem fit`.")

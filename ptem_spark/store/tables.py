@@ -6,12 +6,13 @@ import pyarrow.parquet as pq
 from ptem_spark.files import Location
 
 
-def write_part(folder: Location, part: int, table: pa.Table) -> None:
+def write_part(folder: Location, part: int, table: pa.Table, piece: int | None = None) -> None:
     sink = pa.BufferOutputStream()
     # Estimates hardly repeat, so a dictionary of them would be built only to be thrown away.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
     pq.write_table(table, sink, use_dictionary=repeating)
-    (folder / f"part-{part:05d}.parquet").write(sink.getvalue(), durable=True)
+    name = f"part-{part:05d}" + ("" if piece is None else f"-{piece:05d}")
+    (folder / f"{name}.parquet").write(sink.getvalue(), durable=True)
 
 
 def parts_of(folder: Location) -> list[Location]:

@@ -13,7 +13,7 @@ import numpy as np
 from ptem_spark.arrays import Array, Arrays
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem import newton
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.shard import Shard
 from ptem_spark.models.ptem.steps import MOMENTS, take_moments
 from ptem_spark.models.ptem.vote_model import (
@@ -28,6 +28,7 @@ from ptem_spark.models.ptem.vote_model import (
     vote_terms,
 )
 from ptem_spark.models.randomness import key_of
+from ptem_spark.models.workbench import Problem
 
 WARM_UP_DRAWS, POOLED_DRAWS, SWEEPS_BETWEEN_DRAWS = 2, 5, 4
 MAX_PERIODS, ANSWERS_PER_PERIOD = 10, 50

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from ptem_spark.arrays import Array, Arrays, read_arrays
 from ptem_spark.engines.base import Engine
 from ptem_spark.engines.stages import state_file
 from ptem_spark.files import Location
-from ptem_spark.models.ptem.chain import Problem
 from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.shard import Shard
 from ptem_spark.models.ptem.steps import counts_by_word
@@ -20,8 +19,9 @@ from ptem_spark.models.ptem.vote_model import (
     count_terms,
     paper_log_means,
 )
+from ptem_spark.models.topics import coherence_of
+from ptem_spark.models.workbench import Problem
 
-TOP_WORDS = 10
 VOTE_BINS = 50
 THETA_SIZE = 4
 
@@ -33,7 +33,6 @@ class Assessment:
     """Per token. NaN when no token was held out."""
     answers_by_topic: Array
     tokens_by_topic: Array
-    top_words: Array
     coherence: Array
     vote_bins: Array
     """For each unit of expected votes: the sums of 1, that mean, its square, votes and votes²."""
@@ -43,12 +42,6 @@ def expected_votes(shard: Shard, state: Arrays, theta: Array) -> Array:
     """Equation 6.1."""
     expertise = state["expertise"][shard.user_of_answer, state["best_topics"]].astype(np.float64)
     return np.exp(bounded(paper_log_means(shard, theta) + theta[EXPERTISE] * expertise))
-
-
-def _tokens(shard: Shard, words: int) -> sparse.csr_array:
-    texts = shard.texts
-    first = (texts.repeats == 0).astype(np.int32)
-    return sparse.csr_array((first, texts.words, texts.token_starts), shape=(len(shard), words))
 
 
 def plug_in_terms(shard: Shard, state: Arrays, *, words: int, theta: Array) -> Arrays:
@@ -71,21 +64,11 @@ def plug_in_terms(shard: Shard, state: Arrays, *, words: int, theta: Array) -> A
 def heldout_terms(shard: Shard, state: Arrays, *, log_word_probabilities: Array) -> Arrays:
     """Σ log p(words | user) over the held-out answers, with the topic summed out."""
     held_out = np.flatnonzero(state["topics"] < 0)
-    tokens = _tokens(shard, len(log_word_probabilities))[held_out]
-    tokens.data[:] = 1
+    tokens = shard.matrix(len(log_word_probabilities))[held_out]
     interest = state["interest"][shard.user_of_answer[held_out]]
     by_topic = tokens @ log_word_probabilities + np.log(interest)
     total = special.logsumexp(by_topic, axis=1).sum() if len(held_out) else 0.0
     return {"log_likelihood": np.array(total), "tokens": np.array(tokens.nnz)}
-
-
-def cooccurrence(shard: Shard, state: Arrays, *, words: int, top_words: Array) -> Arrays:
-    """For each topic, the number of answers that hold each pair of its top words."""
-    distinct, places = np.unique(top_words, return_inverse=True)
-    present = _tokens(shard, words)[:, distinct]
-    present.eliminate_zeros()
-    pairs = (present.T @ present).toarray().astype(np.int64)
-    return {"pairs": pairs[places[:, :, None], places[:, None, :]]}
 
 
 def contingency(shard: Shard, state: Arrays, *, other_folder: str) -> Arrays:
@@ -96,7 +79,7 @@ def contingency(shard: Shard, state: Arrays, *, other_folder: str) -> Arrays:
     return {"answers": np.bincount(cells, minlength=size * size).reshape(size, size)}
 
 
-STEPS = (plug_in_terms, heldout_terms, cooccurrence, contingency)
+STEPS = (plug_in_terms, heldout_terms, contingency)
 
 
 def normalized_mutual_information(answers: Array) -> float:
@@ -105,16 +88,6 @@ def normalized_mutual_information(answers: Array) -> float:
 
     apart = entropy(answers.sum(axis=0)) + entropy(answers.sum(axis=1))
     return 2 * (apart - entropy(answers)) / apart if apart else 1.0
-
-
-def _coherence(pairs: Array, answers: int) -> Array:
-    """The mean normalised pointwise mutual information of a topic's top words, from -1 to 1."""
-    first, second = np.triu_indices(pairs.shape[1], 1)
-    alone, both = np.diagonal(pairs, axis1=1, axis2=2) / answers, pairs[:, first, second] / answers
-    with np.errstate(divide="ignore", invalid="ignore"):
-        npmi = np.log(both / (alone[:, first] * alone[:, second])) / -np.log(both)
-    npmi = np.where(both == 0, -1.0, np.where(both == 1, 0.0, npmi))
-    return np.asarray(npmi.sum(axis=1) / max(len(first), 1))
 
 
 def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
@@ -133,14 +106,11 @@ def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
     if problem.share < 1:
         terms = engine.run(heldout_terms, log_word_probabilities=log_phi)
         heldout = float(terms["log_likelihood"] / terms["tokens"]) if terms["tokens"] else np.nan
-    top_words = np.argsort(-log_phi, axis=0, kind="stable")[:TOP_WORDS].T.copy()
-    pairs = engine.run(cooccurrence, words=corpus.words, top_words=top_words)["pairs"]
     return Assessment(
         eaic=float(2 * (estimated - log_likelihood)),
         heldout_log_likelihood=heldout,
         answers_by_topic=sums["answers"],
         tokens_by_topic=sums["word_topic"][:, :topics].sum(axis=0),
-        top_words=top_words,
-        coherence=_coherence(pairs, corpus.answers),
+        coherence=coherence_of(engine, corpus, fitted.word_probabilities),
         vote_bins=sums["vote_bins"],
     )

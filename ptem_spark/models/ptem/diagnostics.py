@@ -11,6 +11,7 @@ from ptem_spark.models.ptem import em
 from ptem_spark.models.ptem.assessment import VOTE_BINS
 from ptem_spark.models.ptem.model import Fit
 from ptem_spark.models.ptem.vote_model import LOG_DISPERSION, PAPER_TERMS
+from ptem_spark.models.trend import MAX_TREND
 
 FEWEST_DRAWS = 4
 FEWEST_IN_BIN = 10
@@ -86,12 +87,16 @@ def diagnostics(fit: Fit) -> dict[str, Any]:
             "remaining_step": last.remaining_step,
             "remaining_step_limit": em.MAX_STEP,
             "trend": _finite(last.trend),
-            "trend_limit": em.MAX_TREND,
+            "trend_limit": MAX_TREND,
             "adjusted_converged": all(pooled.converged for _, pooled in fit.adjusted.values()),
             "draws": last.draws,
             "measured_draws": len(last.log_joints),
         },
-        "log_joint": {"mean": float(last.log_joints.mean()), **_precision(last.log_joints)},
+        "log_joint": {
+            "mean": float(last.log_joints.mean()),
+            **_precision(last.log_joints),
+            "trace": last.log_joints.tolist(),
+        },
         "parameters": _parameters(last),
         "mean_variance": _mean_and_variance(
             fit.chosen.assessment.vote_bins, math.exp(last.theta[LOG_DISPERSION])

@@ -10,9 +10,9 @@ from ptem_spark.arrays import Array
 from ptem_spark.models.ptem import newton, steps
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
+from ptem_spark.models.trend import MAX_TREND, detrended, trend_of
 
 MAX_STEP = 0.1
-MAX_TREND = 2.0
 STEADY_STEP = 1.0
 WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
@@ -53,22 +53,6 @@ def first_theta(chain: Chain) -> Array:
     return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
 
 
-def _detrended(series: Array) -> Array:
-    """Draws (along the first axis) less their straight line."""
-    places = np.arange(len(series)) - (len(series) - 1) / 2
-    centred = series - series.mean(axis=0)
-    slope = np.einsum("d,d...->...", places, centred) / max((places**2).sum(), 1e-300)
-    return np.asarray(centred - np.multiply.outer(places, slope))
-
-
-def trend_of(series: Array) -> float:
-    if len(series) < 4:
-        return math.inf
-    half, rounding = len(series) // 2, 1e-12 * abs(series[0])
-    change = (series[-half:] - series[:half]).mean()
-    return float(abs(change) / (_detrended(series).std(ddof=2) + rounding))
-
-
 def iterate(
     chain: Chain, theta: Array, burn_in: int, draws: int, measurements: int, averaging: bool = False
 ) -> Iteration:
@@ -94,7 +78,7 @@ def iterate(
 
     gradients = np.array([term["gradient"] for term in terms])
     # Louis' identity. Quadrature has taken out what expertise hides; this takes out the topics'.
-    noise = _detrended(gradients)
+    noise = detrended(gradients)
     missing = np.einsum("dp,dq->pq", noise, noise) / max(len(terms) - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)

@@ -9,13 +9,10 @@ import numpy as np
 
 from ptem_spark.arrays import Array
 from ptem_spark.engines.base import Engine
-from ptem_spark.engines.stages import Stages
-from ptem_spark.models.lineage import Ancestor
 from ptem_spark.models.ptem import em, start, steps
 from ptem_spark.models.ptem.assessment import Assessment, assess
-from ptem_spark.models.ptem.chain import Chain, Problem
-from ptem_spark.models.ptem.warm_start import inherit_ids
-from ptem_spark.progress import Progress
+from ptem_spark.models.ptem.chain import Chain
+from ptem_spark.models.workbench import Problem, Workbench
 
 # The length of each E-step, in units of `--draws`. Short ones bring θ close. Late ones grow, in
 # case it is their own Monte Carlo error that keeps them from converging.
@@ -45,14 +42,7 @@ def cold_start(chain: Chain) -> Array:
     return em.first_theta(chain)
 
 
-@dataclass(frozen=True)
-class Fitter:
-    stages: Stages
-    progress: Progress
-    ancestor: Ancestor | None = None
-    """The run whose topic ids are kept."""
-    check_size: Callable[[int], None] = lambda topic_count: None
-
+class Fitter(Workbench):
     def _chain(self, engine: Engine, problem: Problem, name: str) -> Chain:
         return Chain(engine, problem, name, self.progress.advance)
 
@@ -96,7 +86,7 @@ class Fitter:
             chain = self._chain(engine, problem, stage)
             theta = begin(chain)
             if self.ancestor and not problem.rough:
-                inherit_ids(chain, self.ancestor)
+                chain.inherit_ids(self.ancestor)
             return Started(theta, chain.sweeps)
 
         self.check_size(problem.topic_count)

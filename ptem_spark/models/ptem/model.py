@@ -7,23 +7,27 @@ from itertools import combinations
 from ptem_spark.arrays import Array
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.engines import stages as stage_steps
-from ptem_spark.engines.base import Engine, Program
+from ptem_spark.engines.base import Engine, Program, Step
 from ptem_spark.engines.stages import Stages
-from ptem_spark.models.ptem import adjusted, assessment, search, shard_tables, steps
-from ptem_spark.models.ptem.chain import Chain, Problem
+from ptem_spark.models import search
+from ptem_spark.models.ptem import adjusted, assessment, shard_tables, steps
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS, Fitted, Fitter
 from ptem_spark.models.ptem.shard import open_shard
 from ptem_spark.models.ptem.warm_start import warm_start
+from ptem_spark.models.topics import cooccurrence
+from ptem_spark.models.workbench import TRAINING_SHARE, Problem, relabel
 from ptem_spark.progress import log
 from ptem_spark.settings import Settings
-
-TRAINING_SHARE = 0.9
-MOST_SEARCHED_TOPICS = 512
 
 
 def program(corpus: Corpus) -> Program:
     modules = (stage_steps, steps, assessment, adjusted, shard_tables)
-    every_step = tuple(step for module in modules for step in module.STEPS)
+    every_step: tuple[Step, ...] = (
+        cooccurrence,
+        relabel,
+        *(step for module in modules for step in module.STEPS),
+    )
     return Program(partial(open_shard, corpus.folder), corpus.shard_tokens, every_step)
 
 
@@ -70,10 +74,7 @@ def choose_topic_count(
             fitter.stages.release(best.pop().stage)
         return fitted.assessment.eaic
 
-    for topics in settings.topic_counts:
-        eaic_of(topics)
-    if not settings.topic_counts:
-        search.search(eaic_of, corpus.answers, min(MOST_SEARCHED_TOPICS, corpus.answers))
+    search.try_counts(eaic_of, settings.topic_counts, corpus.answers)
     return best[0], sorted(candidates, key=lambda candidate: candidate.topics)
 
 
@@ -84,12 +85,12 @@ def _take_in_held_out(chain: Chain, theta: Array) -> Array:
     return theta
 
 
-def _first_chain(
+def first_chain(
     fitter: Fitter, corpus: Corpus, settings: Settings
 ) -> tuple[Fitted, list[Candidate]]:
     if len(settings.topic_counts) == 1:
         problem, ancestor = Problem(corpus, settings, settings.topic_counts[0]), fitter.ancestor
-        if ancestor and ancestor.topic_count == problem.topic_count:
+        if ancestor and ancestor.continues("ptem", problem.topic_count):
             warm = partial(warm_start, ancestor=ancestor)
             return fitter.fit("chain0", problem, warm, first_iteration=SHORT_ITERATIONS), []
         return fitter.fit("chain0", problem), []
@@ -145,7 +146,7 @@ def fit_adjusted_models(
 def fit_ptem(fitter: Fitter, corpus: Corpus, settings: Settings) -> Fit:
     stages, progress = fitter.stages, fitter.progress
     with progress.stage("fit"):
-        first, candidates = _first_chain(fitter, corpus, settings)
+        first, candidates = first_chain(fitter, corpus, settings)
         others = [fitter.fit(f"chain{n}", first.problem) for n in range(1, settings.chains)]
         chains = [first, *others]
         agreements = [_agreement(stages, *pair) for pair in combinations(chains, 2)]

@@ -4,52 +4,17 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ptem_spark.files import Location
-from ptem_spark.models.changes import changes
 from ptem_spark.models.ptem import shard_tables
 from ptem_spark.models.ptem.coefficients import coefficients
 from ptem_spark.models.ptem.diagnostics import diagnostics
-from ptem_spark.models.ptem.fitting import Fitted, Fitter
+from ptem_spark.models.ptem.fitting import Fitter
 from ptem_spark.models.ptem.model import Candidate, Fit
 from ptem_spark.models.ptem.verdict import verdict
-from ptem_spark.store.tables import read_table, write_part
-
-LABEL_WORDS = 3
-
-
-def _topics(fitted: Fitted) -> pa.Table:
-    words, assessment = fitted.problem.corpus.vocabulary.words, fitted.assessment
-    top_words = [[words[word] for word in row] for row in assessment.top_words]
-    answers = assessment.answers_by_topic
-    return pa.table(
-        {
-            "topic": np.arange(len(answers), dtype=np.int32),
-            "label": [
-                ", ".join(top[:LABEL_WORDS]) if count else "(no answers)"
-                for top, count in zip(top_words, answers, strict=True)
-            ],
-            "top_words": top_words,
-            "answers": answers,
-            "tokens": assessment.tokens_by_topic,
-            "share": answers / answers.sum(),
-            "coherence": assessment.coherence,
-        }
-    )
-
-
-def _topic_words(fitted: Fitted) -> pa.Table:
-    by_topic = fitted.last.word_probabilities.T
-    order = np.argsort(-by_topic, axis=1, kind="stable")
-    return pa.table(
-        {
-            "topic": np.repeat(np.arange(len(by_topic), dtype=np.int32), by_topic.shape[1]),
-            "word": pa.array(fitted.problem.corpus.vocabulary.words).take(order.ravel()),
-            "probability": np.take_along_axis(by_topic, order, axis=1).ravel(),
-        }
-    )
+from ptem_spark.models.topics import topic_tables, write_small_tables
+from ptem_spark.store.tables import read_table
 
 
 def _selection(fit: Fit) -> pa.Table:
@@ -79,30 +44,23 @@ def write_results(fitter: Fitter, fit: Fit, run: Location, scratch: Location) ->
             scratch=experts.uri,
             theta=fitted.last.theta,
             has_vote_dates=corpus.has_vote_dates,
+            has_accepted=bool(fitted.problem.settings.accepted_points),
         ),
         after="adjusted",
     )
-    rows, spellings = coefficients(fit), corpus.vocabulary.spellings
-    small_tables = {
+    rows, assessed = coefficients(fit), fitted.assessment
+    columns = {
+        "answers": assessed.answers_by_topic,
+        "tokens": assessed.tokens_by_topic,
+        "share": assessed.answers_by_topic / assessed.answers_by_topic.sum(),
+        "coherence": assessed.coherence,
+    }
+    tables = topic_tables(corpus, fitted.last.word_probabilities, columns) | {
         "coefficients": pa.Table.from_pylist([asdict(row) for row in rows]),
-        "topics": _topics(fitted),
-        "topic_words": _topic_words(fitted),
         "selection": _selection(fit),
         "experts": shard_tables.top_experts(read_table(experts)),
-        "spellings": pa.table(
-            {
-                "spelling": spellings["spelling"].cast(pa.string()),
-                "word": pa.array(corpus.vocabulary.words).take(spellings["number"]),
-            }
-        ),
     }
-    if fitter.ancestor:
-        old = fitter.ancestor.word_topic(corpus.vocabulary)
-        small_tables["changes"] = changes(
-            fitter.ancestor, small_tables, fitted.last.word_probabilities, old
-        )
-    for name, table in small_tables.items():
-        write_part(run / name, 0, table)
+    write_small_tables(run, tables, corpus, fitted.last.word_probabilities, fitter.ancestor)
     return {
         "fit": {
             "topics": fitted.problem.topic_count,

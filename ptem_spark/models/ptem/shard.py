@@ -1,6 +1,5 @@
 """A shard's answers as the contiguous arrays that kernels take."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,9 +10,7 @@ import pyarrow.compute as pc
 from ptem_spark.arrays import Array, read_table
 from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.files import Location
-
-UNASSIGNED = -1
-"""The topic of an answer that is outside the fit, such as a held-out one."""
+from ptem_spark.models.documents import Documents, frozen
 
 
 class Texts(NamedTuple):
@@ -24,34 +21,16 @@ class Texts(NamedTuple):
     repeats: Array
 
 
-def _frozen(array: Array) -> Array:
-    # numba compiles a kernel again for arrays that differ only in being writable.
-    array.flags.writeable = False
-    return array
-
-
-@dataclass(frozen=True)
-class Shard:
-    index: int
-    table: pa.Table
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def column(self, name: str) -> Array:
-        return _frozen(self.table[name].to_numpy())
-
+class Shard(Documents):
     @cached_property
     def texts(self) -> Texts:
         users = self.table["user_id"].combine_chunks()
         ends = pc.run_end_encode(users, run_end_type=pa.int64()).run_ends.to_numpy()
-        words, repeats = (self.table[name].chunk(0) for name in ("words", "repeats"))
-        parts = (words.offsets, words.values, repeats.values)
-        return Texts(_frozen(np.append(0, ends)), *(_frozen(part.to_numpy()) for part in parts))
+        return Texts(frozen(np.append(0, ends)), self.token_starts, self.words, self.repeats)
 
     @cached_property
     def votes(self) -> Array:
-        return _frozen(self.column("votes").astype(np.float64))
+        return frozen(self.column("votes").astype(np.float64))
 
     @cached_property
     def distinct_votes(self) -> tuple[Array, Array]:
@@ -62,10 +41,6 @@ class Shard:
     @cached_property
     def popularity(self) -> Array:
         return self.column("popularity")
-
-    @cached_property
-    def lots(self) -> Array:
-        return self.column("lot")
 
     @cached_property
     def answers_by_user(self) -> Array:

@@ -1,14 +1,14 @@
 """What a shard does while a chain runs. Its state is `topics`, and running sums in an E-step."""
 
 import numpy as np
-from scipy import special
 
 from ptem_spark.arrays import Array, Arrays
 from ptem_spark.models.compiling import kernel
+from ptem_spark.models.documents import UNASSIGNED
 from ptem_spark.models.lanes import padded
 from ptem_spark.models.ptem import gibbs
 from ptem_spark.models.ptem.cells import empty_cells
-from ptem_spark.models.ptem.shard import UNASSIGNED, Shard
+from ptem_spark.models.ptem.shard import Shard
 from ptem_spark.models.ptem.vote_model import (
     EXPERTISE,
     LOG_DISPERSION,
@@ -18,6 +18,7 @@ from ptem_spark.models.ptem.vote_model import (
     vote_terms,
 )
 from ptem_spark.models.randomness import key_of, open_stream
+from ptem_spark.models.workbench import log_dirichlet_multinomial
 
 MOMENTS = ("means", "squares", "skills")
 
@@ -40,12 +41,6 @@ def scatter(shard: Shard, state: Arrays, *, topic_count: int, share: float, key:
     state.clear()
     state["topics"] = np.full(len(shard), UNASSIGNED, np.int16)
     state["topics"][taking_part] = random.integers(topic_count, size=taking_part.sum())
-    return {}
-
-
-def relabel(shard: Shard, state: Arrays, *, ids: Array) -> Arrays:
-    assigned = state["topics"] >= 0
-    state["topics"][assigned] = ids[state["topics"][assigned]]
     return {}
 
 
@@ -107,12 +102,7 @@ def paper_terms(
     moments = {name: state[name] for name in MOMENTS} if "visits" in state else None
     terms = vote_terms(shard, state["topics"], topic_count, paper_features(shard), theta, moments)
     answers = counts_by_user(shard, state["topics"], topic_count)
-    cells_by_size = np.bincount(answers.ravel())
-    rising = special.gammaln(np.arange(len(cells_by_size)) + alpha) - special.gammaln(alpha)
-    totals = special.gammaln(answers.sum(axis=1) + alpha * topic_count)
-    log_topics = (cells_by_size * rising).sum() - (
-        totals - special.gammaln(alpha * topic_count)
-    ).sum()
+    log_topics = log_dirichlet_multinomial(answers, alpha)
     return terms | {"log_topics": np.array(log_topics)}
 
 
@@ -150,7 +140,6 @@ def vote_totals(shard: Shard, state: Arrays) -> Arrays:
 
 STEPS = (
     scatter,
-    relabel,
     recount,
     sweep,
     begin_draws,

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ptem_spark.arrays import Array
-from ptem_spark.models import lineage
 from ptem_spark.models.lineage import Ancestor
-from ptem_spark.models.ptem import em, steps
+from ptem_spark.models.ptem import em
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.vote_model import LOG_DISPERSION, PAPER_TERMS
 
@@ -22,9 +21,7 @@ def _previous_theta(ancestor: Ancestor) -> Array:
 
 def warm_start(chain: Chain, ancestor: Ancestor) -> Array:
     """Draws every answer's topic under the old topics, so new and deleted posts need no care."""
-    old = ancestor.word_topic(chain.problem.corpus.vocabulary)
-    # A new word is at first as likely in one topic as in another.
-    old[~old.any(axis=1)] = old.sum(axis=0) + 1
+    old = ancestor.starting_counts(chain.problem.corpus.vocabulary)
     chain.scatter(chain.problem.share)
     frequencies = chain.word_topic.sum(axis=1, keepdims=True)
     chain.assign_from(
@@ -34,11 +31,3 @@ def warm_start(chain: Chain, ancestor: Ancestor) -> Array:
     for _ in range(min(chain.problem.settings.burn_in, chain.problem.settings.max_sweeps // 2)):
         chain.sweep(theta)
     return em.first_theta(chain)
-
-
-def inherit_ids(chain: Chain, ancestor: Ancestor) -> None:
-    distances = lineage.drift(
-        chain.word_topic, ancestor.word_topic(chain.problem.corpus.vocabulary)
-    )
-    ids = lineage.inherited_ids(lineage.match(distances), ancestor.topic_count)
-    chain.engine.run(steps.relabel, ids=ids.astype(np.int16))

@@ -1,4 +1,4 @@
-"""Text from the input, made safe for a terminal."""
+"""Text from the input, made safe to show: no terminal escapes, and no change of direction."""
 
 import re
 

@@ -1,0 +1,41 @@
+"""Headings, lines and tables for a person. Text from the input stays text: no markup, no escapes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ptem_spark.literal import printable
+
+PIPED_WIDTH = 120
+
+Row = dict[str, Any]
+
+
+def number(value: float | None, pattern: str) -> str:
+    return "-" if value is None else format(value, pattern)
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self.console = Console(highlight=False)
+        if not self.console.is_terminal:
+            self.console.width = PIPED_WIDTH
+
+    def heading(self, title: str) -> None:
+        self.console.print()
+        self.console.print(Text(printable(title)), style="bold")
+
+    def line(self, text: str = "") -> None:
+        self.console.print(Text(printable(text)), soft_wrap=not self.console.is_terminal)
+
+    def table(self, headers: list[str], rows: Iterable[Iterable[object]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        self.console.print(table)

@@ -1,0 +1,86 @@
+"""What `inspect`, `evaluate` and `route --text` print."""
+
+from typing import TYPE_CHECKING, Any
+
+from ptem_spark.cli.printing import Row, Terminal, number
+from ptem_spark.store.people import labelled
+from ptem_spark.titles import DROP_REASONS, TASKS
+from ptem_spark.units import to_datetime
+
+if TYPE_CHECKING:
+    from ptem_spark.pipeline.inspection import Inspection
+
+
+def print_inspection(found: "Inspection") -> None:
+    out, audit = Terminal(), found.audit
+    for role, table in found.tables.items():
+        version = "".join(
+            f", {key} {table[key]}" for key in ("version", "snapshot_id") if key in table
+        )
+        rows = f", {found.others[role].sound_rows:,} rows" if role in found.others else ""
+        out.line(f"{role.capitalize()}: {table['name']} ({table['format']}{version}{rows})")
+        out.line(
+            "  " + ", ".join(f"{field} ← {source}" for field, source in table["columns"].items())
+        )
+    out.heading(f"{audit.rows:,} rows of posts")
+    if audit.earliest is not None and audit.latest is not None:
+        first, last = (
+            f"{to_datetime(time):%Y-%m-%d %H:%M:%S}" for time in (audit.earliest, audit.latest)
+        )
+        out.line(f"Dated from {first} to {last} UTC.")
+    out.line(
+        "A fit would model " + ", ".join(f"{n:,} {name}" for name, n in found.kept.items()) + "."
+    )
+    if not found.kept["answers"]:
+        out.line("That is too little to fit.")
+    out.line()
+    out.table(
+        ["Dropped", "Reason", ""],
+        [
+            [f"{count:,}", reason, DROP_REASONS[reason]]
+            for reason, count in found.dropped.items()
+            if count
+        ],
+    )
+    problems = {"posts": audit.first_problem} | {
+        role: a.first_problem for role, a in found.others.items()
+    }
+    for role, problem in problems.items():
+        if problem:
+            effect = "" if role == "users" else ", which stops a fit unless it has --allow-bad-rows"
+            out.line(f"The {role} have a bad row{effect}: {problem}.")
+
+
+def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
+    out = Terminal()
+    out.line(
+        f"{summary['held_out_questions']:,} held-out questions, of which {summary['counted_questions']:,} "
+        f"have a best responder among the {summary['candidates']:,} candidates."
+    )
+    for task, (heading, metric) in TASKS.items():
+        rows = [row for row in metrics if (row["task"], row["metric"]) == (task, metric)]
+        out.heading(heading)
+        out.table(
+            ["Method", metric, f"Lead of {rows[0]['reference']}", "95% interval"],
+            [
+                [
+                    row["method"],
+                    number(row["value"], ".3f"),
+                    number(row["difference"], "+.3f"),
+                    ""
+                    if row["ci_low"] is None
+                    else f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}",
+                ]
+                for row in rows
+            ],
+        )
+
+
+def print_suggestions(rows: list[Row]) -> None:
+    Terminal().table(
+        ["Rank", "User", "Score", "Reason"],
+        [
+            [r["rank"], labelled(r["user_id"], r["display_name"]), f"{r['score']:.3f}", r["reason"]]
+            for r in rows
+        ],
+    )

@@ -1,0 +1,97 @@
+"""PTEM's corpus, in which a document is an answer.
+
+A shard's rows are ordered by user, time and id, and have `answer_id`, `question_id`, `user_id`,
+`display_name`, `time`, `votes`, `accepted`, `popularity` and `popularity_as_of`.
+"""
+
+from functools import partial
+
+import pyarrow as pa
+
+from ptem_spark.corpus.corpus import Corpus, describe_dropped
+from ptem_spark.corpus.dealing import Census, deal, take_census
+from ptem_spark.corpus.popularity import vote_events, with_popularity
+from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.sharding import lot_of, write_shards
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.ids import in_id_order
+from ptem_spark.settings import Settings
+from ptem_spark.units import MICROS_PER_DAY, to_datetime, to_micros
+
+DAYS_BEFORE_FIRST_POST = 30
+ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
+
+
+def _check(census: Census, dropped: dict[str, int], settings: Settings) -> None:
+    if not census.answers:
+        raise InputError(
+            f"The corpus is empty: no user has {settings.min_answers} or more answers "
+            f"(--min-answers). {describe_dropped(dropped)}"
+        )
+    if (topics := max(settings.topic_counts, default=1)) > census.answers:
+        raise InputError(
+            f"--topics {topics} is more topics than the {census.answers} answers in the corpus."
+        )
+    if not census.votes:
+        raise InputError(
+            f"All votes are zero: none of the {census.answers} answers has a positive score, "
+            "so expertise and popularity cannot be estimated. Check the score column."
+        )
+
+
+def _origin(earliest_post: int, census: Census, settings: Settings) -> int:
+    origin = earliest_post - DAYS_BEFORE_FIRST_POST * MICROS_PER_DAY
+    if settings.origin is not None:
+        origin = to_micros(settings.origin)
+    tick = MICROS_PER_DAY if settings.whole_days else 1
+    if origin // tick >= census.first_time // tick:
+        raise InputError(
+            f"--origin {to_datetime(origin):%Y-%m-%d} must be before the first answer, "
+            f"which is dated {to_datetime(census.first_time):%Y-%m-%d %H:%M}."
+        )
+    return origin - origin % tick
+
+
+def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
+    answers = in_id_order(rows, rows["user_id"], rows["time"], rows["answer_id"])
+    for name, source in ID_SOURCES.items():
+        if source not in text_ids:
+            place = answers.column_names.index(name)
+            answers = answers.set_column(place, name, answers[name].cast(pa.int64()))
+    return answers
+
+
+def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpus:
+    answers, votes = posts.answers(bool(settings.accepted_points)), posts.sound("votes")
+    census = take_census(posts.answers().where("selected"), settings.min_answers)
+    dropped = posts.audit.dropped | {"too_few_answers": census.left_out}
+    _check(census, dropped, settings)
+    origin = _origin(posts.audit.earliest or 0, census, settings)
+
+    shards, shard = deal(census.bucket_tokens, settings.shards, "user_id")
+    dealt = posts.named(answers).withColumn("shard", shard)
+    events = None if votes is None else vote_events(answers.withColumn("shard", shard), votes)
+    rows = (
+        with_popularity(dealt, events, origin, settings)
+        .where(f"selected and user_answers >= {settings.min_answers}")
+        .selectExpr(
+            *("shard", "answer_id", "question_id", "user_id", "display_name", "time", "votes"),
+            *("accepted", "text", "popularity", "popularity_as_of"),
+            f"{lot_of('answer_id')} as lot",
+        )
+    )
+    arrange = partial(_arrange, text_ids=posts.audit.text_ids)
+    vocabulary, tokens = write_shards(rows, arrange, shards, census.answers, folder, settings)
+    return Corpus(
+        folder=folder,
+        vocabulary=vocabulary,
+        shard_tokens=tokens,
+        answers=census.answers,
+        users=census.users,
+        origin=origin,
+        first_time=census.first_time,
+        last_time=census.last_time,
+        has_vote_dates=votes is not None,
+        dropped=dropped,
+    )

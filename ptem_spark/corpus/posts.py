@@ -1,0 +1,165 @@
+"""The input's posts, scanned once, tokenized and accounted for."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ptem_spark.corpus import audit as audits
+from ptem_spark.corpus.audit import BAD_ROW, KEPT, Audit, TableAudit
+from ptem_spark.corpus.text import TextRules, tokenize
+from ptem_spark.errors import passing_on_input_errors
+from ptem_spark.sources.fields import ANSWER, QUESTION, USER_FIELDS, VOTE_FIELDS
+from ptem_spark.sources.posts import Forum
+from ptem_spark.sources.selection import NOT_SELECTED
+from ptem_spark.workers import lighten_worker
+
+HELD_OUT = "held_out"
+
+
+@dataclass(frozen=True)
+class Posts:
+    frame: DataFrame
+    """The standard fields and `fate`, with `text` and its `length` in place of the body."""
+    audit: Audit
+    others: dict[str, tuple[DataFrame, TableAudit]]
+    """The votes and the users, where the input has them."""
+
+    @property
+    def fingerprint(self) -> str:
+        others = [(role, a.sound_rows, a.fingerprint) for role, (_, a) in self.others.items()]
+        return hashlib.sha256(repr((self.audit.fingerprint, others)).encode()).hexdigest()[:32]
+
+    def sound(self, role: str) -> DataFrame | None:
+        if role not in self.others or not self.others[role][1].sound_rows:
+            return None
+        return self.others[role][0].where("problem is null").drop("problem", "raw")
+
+    def bad_rows(self) -> DataFrame | None:
+        """`table`, `problem` and `raw`."""
+        tables = {role: frame for role, (frame, audit) in self.others.items() if audit.bad_rows}
+        if self.audit.first_problem:
+            tables["posts"] = self.frame.where(F.col("fate") == BAD_ROW)
+        found = None
+        for role, frame in tables.items():
+            rows = frame.where("problem is not null").select(
+                F.lit(role).alias("table"), "problem", "raw"
+            )
+            found = rows if found is None else found.union(rows)
+        return found
+
+    def _distinct(self, fates: str) -> DataFrame:
+        rows = self.frame.where(fates)
+        return rows.dropDuplicates(["origin", "id"]) if self.audit.dropped["duplicate"] else rows
+
+    def named(self, frame: DataFrame) -> DataFrame:
+        """Adds the `display_name` of each row's `user_id`."""
+        if (users := self.sound("users")) is None:
+            return frame.withColumn("display_name", F.lit(None).cast("string"))
+        names = users.groupBy(F.col("id").alias("user_id")).agg(
+            F.min("display_name").alias("display_name")
+        )
+        return frame.join(names, "user_id", "left")
+
+    def answers(self, with_accepted: bool = False) -> DataFrame:
+        """Every answer that counts toward popularity. Those to be modelled are `selected`."""
+        fates = f"post_type_id = {ANSWER} and fate in ('{KEPT}', '{NOT_SELECTED}')"
+        answers = self._distinct(fates).selectExpr(
+            "id as answer_id",
+            "parent_id as question_id",
+            "owner_user_id as user_id",
+            "creation_date as time",
+            "greatest(score, 0) as votes",
+            f"fate = '{KEPT}' as selected",
+            "text",
+            "length",
+        )
+        if not with_accepted:
+            return answers.withColumn("accepted", F.lit(0))
+        questions = f"post_type_id = {QUESTION} and fate in ('question', '{NOT_SELECTED}')"
+        accepted = self.frame.where(questions).selectExpr(
+            "accepted_answer_id as answer_id", "1 as accepted"
+        )
+        return answers.join(accepted.distinct(), "answer_id", "left").fillna(0, "accepted")
+
+    def thread_rows(self) -> DataFrame:
+        """Questions and kept answers, with the columns that `Discussions` takes, but for names."""
+        return self._distinct(f"fate in ('{KEPT}', 'question')").selectExpr(
+            "id",
+            "if(fate = 'question', id, parent_id) as question_id",
+            "nullif(owner_user_id, '-1') as user_id",
+            "fate = 'question' as is_question",
+            "creation_date as time",
+            "greatest(score, 0) as votes",
+            *("accepted_answer_id", "title", "tags", "text", "length"),
+        )
+
+    def without(self, threads: DataFrame, since: int | None) -> "Posts":
+        """As if the input had no votes table, none of some threads and no post from a time on."""
+        held = threads.selectExpr("question_id as held_thread")
+        thread = F.expr(f"if(post_type_id = {QUESTION}, id, parent_id)")
+        marked = self.frame.join(held, thread == F.col("held_thread"), "left")
+        is_late = "false" if since is None else f"creation_date >= {since}L"
+        fate = F.expr(f"if(held_thread is not null or {is_late}, '{HELD_OUT}', fate)")
+        others = {role: table for role, table in self.others.items() if role != "votes"}
+        return replace(
+            self, frame=marked.withColumn("fate", fate).drop("held_thread"), others=others
+        )
+
+
+def _tokenize_batches(
+    batches: Iterator[pa.RecordBatch], rules: TextRules
+) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    for batch in batches:
+        words = tokenize(batch["body"], rules)
+        length = pc.list_value_length(words)
+        # One string a post is far cheaper for the JVM to cache and shuffle than an array.
+        text = pc.if_else(pc.greater(length, 0), pc.binary_join(words, " "), None)
+        yield batch.drop_columns("body").append_column("text", text).append_column("length", length)
+
+
+def _tokenized(posts: DataFrame, rules: TextRules | None) -> DataFrame:
+    of_questions = {
+        name: F.expr(f"if(fate = 'question', {name}, null)") for name in ("title", "tags")
+    }
+    body = f"case fate when '{KEPT}' then body when 'question' then concat_ws(' ', title, body) end"
+    classified = audits.classify(posts).withColumns(of_questions | {"body": F.expr(body)})
+    classified = classified.drop("deletion_date")
+    textless = classified.drop("body").selectExpr("*", "string(null) as text", "0 as length")
+    if rules is None:
+        return textless
+    return classified.mapInArrow(partial(_tokenize_batches, rules=rules), textless.schema)
+
+
+@contextmanager
+def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> Iterator[Posts]:
+    """The result is cached until the block ends. Without `rules`, it has no text."""
+    with ExitStack() as caches:
+
+        def cached(frame: DataFrame) -> DataFrame:
+            caches.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist)
+            return frame
+
+        posts, others = cached(_tokenized(forum.posts, rules)), {}
+        with passing_on_input_errors():
+            audit = audits.audit_posts(posts)
+            if not allow_bad_rows:
+                audits.refuse_bad_rows("posts", audit.dropped.get(BAD_ROW, 0), audit.first_problem)
+            for role, table, fields in (
+                ("votes", forum.votes, VOTE_FIELDS),
+                ("users", forum.users, USER_FIELDS),
+            ):
+                if table is not None:
+                    others[role] = table, (found := audits.audit_table(cached(table), fields))
+                    # A user whose row is bad only lacks a name.
+                    if not allow_bad_rows and role == "votes":
+                        audits.refuse_bad_rows(role, found.bad_rows, found.first_problem)
+        yield Posts(posts, audit, others)

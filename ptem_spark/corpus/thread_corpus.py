@@ -1,0 +1,114 @@
+"""The corpus of AT, ART and C-AT: threads that have an asker and someone else's answer."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ptem_spark.corpus.corpus import Corpus, describe_dropped
+from ptem_spark.corpus.dealing import bucket_of, deal
+from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.sharding import lot_of, write_shards
+from ptem_spark.corpus.thread_files import arrange_threads, gather_people
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.settings import Settings
+
+NO_QUESTION, NO_PAIR = "no_question", "no_pair"
+
+
+def _with_askers(rows: DataFrame) -> DataFrame:
+    """Adds `asker_id`, and `lacks`: the reason for dropping the row's thread, if there is one."""
+    # Answers with no parent would otherwise all meet in one task.
+    thread = "over (partition by question_id, if(question_id is null, id, null))"
+    asked = rows.selectExpr(
+        "*",
+        f"max(if(is_question, user_id, null)) {thread} as asker_id",
+        f"max(is_question) {thread} as has_question",
+        f"min(user_id) {thread} != max(user_id) {thread} as has_two",
+    )
+    lacks = f"""case when not has_question then '{NO_QUESTION}'
+        when asker_id is null or not has_two then '{NO_PAIR}' end"""
+    return asked.withColumn("lacks", F.expr(lacks)).drop("has_question", "has_two")
+
+
+@dataclass(frozen=True)
+class ThreadCensus:
+    bucket_tokens: dict[int, int]
+    threads: int
+    answers: int
+    first_time: int
+    last_time: int
+    dropped: dict[str, int]
+
+
+def take_thread_census(posts: Posts) -> ThreadCensus:
+    rows = _with_askers(posts.thread_rows())
+    groups = (
+        rows.groupBy("lacks", F.expr(f"if(lacks is null, {bucket_of('asker_id')}, null) as bucket"))
+        .agg(
+            F.expr("count(*) as posts"),
+            F.expr("count_if(is_question) as threads"),
+            F.expr("sum(length + 1) as tokens"),
+            F.expr("min(time) as first"),
+            F.expr("max(time) as last"),
+        )
+        .collect()
+    )
+    kept = [group for group in groups if group.lacks is None]
+    dropped = posts.audit.dropped | {NO_QUESTION: 0, NO_PAIR: 0}
+    dropped |= {group.lacks: group.posts for group in groups if group.lacks}
+    del dropped["question"]
+    threads = sum(group.threads for group in kept)
+    return ThreadCensus(
+        bucket_tokens={group.bucket: group.tokens for group in kept},
+        threads=threads,
+        answers=sum(group.posts for group in kept) - threads,
+        first_time=min((group.first for group in kept), default=0),
+        last_time=max((group.last for group in kept), default=0),
+        dropped=dropped,
+    )
+
+
+def prepare_threads(posts: Posts, folder: Location, settings: Settings) -> Corpus:
+    census, rows = (
+        take_thread_census(posts),
+        _with_askers(posts.thread_rows().drop("title", "tags")),
+    )
+    threads, dropped = census.threads, census.dropped
+    if not threads:
+        raise InputError(
+            "The corpus is empty: no question has both an owner and an answer by someone else. "
+            + describe_dropped(dropped)
+        )
+    if (topics := max(settings.topic_counts, default=1)) > threads:
+        raise InputError(
+            f"--topics {topics} is more topics than the {threads} threads in the corpus."
+        )
+
+    shards, shard = deal(census.bucket_tokens, settings.shards, "asker_id")
+    dealt = posts.named(rows.where("lacks is null")).withColumns(
+        {"shard": shard, "lot": F.expr(lot_of("question_id"))}
+    )
+    vocabulary, tokens = write_shards(
+        dealt.drop("lacks", "asker_id", "length").repartition("shard"),
+        partial(arrange_threads, folder=folder),
+        shards,
+        threads,
+        folder,
+        settings,
+    )
+    return Corpus(
+        folder=folder,
+        vocabulary=vocabulary,
+        shard_tokens=tokens,
+        answers=census.answers,
+        users=gather_people(folder, shards),
+        origin=None,
+        first_time=census.first_time,
+        last_time=census.last_time,
+        threads=threads,
+        has_text_question_ids="id" in posts.audit.question_text_ids,
+        dropped=dropped,
+    )

@@ -1,0 +1,1 @@
+"""Compares the models and their baselines on held-out threads."""

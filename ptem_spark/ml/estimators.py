@@ -1,0 +1,98 @@
+"""Estimators. A fit takes the command line's own path, on the DataFrame's session."""
+
+import atexit
+import shutil
+import tempfile
+import warnings
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from ptem_spark.errors import InputError
+from ptem_spark.ml.models import AuthorTopicModel, PTEMModel, RunModel
+from ptem_spark.ml.params import SettingParams
+from ptem_spark.pipeline.fit import fit_frames
+from ptem_spark.settings import Execution, ModelName, Settings
+from ptem_spark.spark_settings import is_on_this_machine
+
+Fitted = TypeVar("Fitted", bound=RunModel)
+
+
+class Storing(BaseModel, use_attribute_docstrings=True):
+    store: str | None = None
+    """The store that gets the run. Default: a temporary folder, which a cluster cannot use."""
+    warm_start: bool = False
+    """Start from the store's latest run, as `ptem refit` does."""
+
+
+class TopicEstimator(
+    Estimator[Fitted],
+    SettingParams,
+    DefaultParamsReadable[Any],
+    DefaultParamsWritable,
+    Generic[Fitted],
+):
+    _model: ClassVar[ModelName]
+    _fitted: type[Fitted]
+
+    def __init__(self, **settings: Any) -> None:
+        SettingParams.__init__(self, **settings)
+
+    def _store(self, dataset: DataFrame) -> str:
+        if store := self._chosen(Storing).store:
+            return store
+        if not is_on_this_machine(dataset.sparkSession.sparkContext.master):
+            raise InputError(
+                "On a cluster, set store to a folder or URI that every executor can reach."
+            )
+        folder = tempfile.mkdtemp(prefix="ptem-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def fitTables(self, posts: DataFrame, **others: DataFrame) -> Fitted:
+        """Like `fit`, with `questions`, `votes` or `users` as DataFrames too."""
+        if unknown := others.keys() - {"questions", "votes", "users"}:
+            raise InputError(f"There is no table {min(unknown)}. Give questions, votes or users.")
+        settings, execution = self._chosen(Settings, model=self._model), self._chosen(Execution)
+        warm = self._chosen(Storing).warm_start
+        outcome = fit_frames(
+            {"posts": posts} | others, self._store(posts), settings, execution, warm=warm
+        )
+        if outcome.cause:
+            warnings.warn(outcome.cause, RuntimeWarning, stacklevel=2)
+        return self._fitted(outcome.run)
+
+    def _fit(self, dataset: DataFrame) -> Fitted:
+        return self.fitTables(dataset)
+
+
+TopicEstimator.declare(Settings, leave_out=("model", "format"))
+TopicEstimator.declare(Execution, leave_out=("master", "conf"))
+TopicEstimator.declare(Storing)
+
+
+class PTEM(TopicEstimator[PTEMModel]):
+    """Topics, topical expertise and the effect of popularity on votes."""
+
+    _model, _fitted = "ptem", PTEMModel
+
+
+class CorrelatedAuthorTopic(TopicEstimator[AuthorTopicModel]):
+    """Topics and authority of (asker, responder) pairs, with a prior that favours best answers."""
+
+    _model, _fitted = "cat", AuthorTopicModel
+
+
+class AuthorRecipientTopic(TopicEstimator[AuthorTopicModel]):
+    """Topics of (asker, responder) pairs."""
+
+    _model, _fitted = "art", AuthorTopicModel
+
+
+class AuthorTopic(TopicEstimator[AuthorTopicModel]):
+    """Topics of authors."""
+
+    _model, _fitted = "at", AuthorTopicModel

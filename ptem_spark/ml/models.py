@@ -1,0 +1,153 @@
+"""Fitted models. Each is a run in a store, and is saved as a store."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Self
+
+import pyarrow as pa
+from pyspark.ml import Model
+from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ptem_spark.corpus.posts import Posts, read_posts
+from ptem_spark.corpus.text import TextRules, coded_words
+from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.errors import InputError
+from ptem_spark.files import Location
+from ptem_spark.ml.params import validated
+from ptem_spark.pipeline.catalog import run_frame
+from ptem_spark.pipeline.route import routed
+from ptem_spark.pipeline.score import scored
+from ptem_spark.routing.topic_lens import TopicLens
+from ptem_spark.settings import Parsing, Routing
+from ptem_spark.sources.names import key_of, names_in
+from ptem_spark.sources.posts import Purpose, post_id_of, read_forum
+from ptem_spark.store.store import Run, Store, open_run
+
+KEY = "_ptem_id"
+
+
+class _Writer(MLWriter):
+    def __init__(self, model: "RunModel") -> None:
+        super().__init__()
+        self._model = model
+
+    def save(self, path: str) -> None:
+        target, source = Location.of(path), self._model.run.folder
+        if self.shouldOverwrite and f"{source}/".startswith(f"{target}/"):
+            raise InputError(f"The model's own run is in {path}, which overwriting would delete.")
+        if not self.shouldOverwrite and target.exists():
+            raise InputError(f"{path} exists. Use write().overwrite().save() to replace it.")
+        super().save(path)
+
+    def saveImpl(self, path: str) -> None:
+        # A PipelineModel finds a stage's class in this metadata.
+        DefaultParamsWriter.saveMetadata(self._model, path, self.sc)
+        Store(Location.of(path)).adopt(self._model.run)
+
+
+class _Reader(MLReader[Any]):
+    def __init__(self, kind: type["RunModel"]) -> None:
+        super().__init__()
+        self._kind = kind
+
+    def load(self, path: str) -> "RunModel":
+        model = self._kind(open_run(path))
+        metadata = Location.of(path) / "metadata"
+        for name in (name for name in metadata.files() if name.startswith("part-")):
+            model._resetUid(json.loads((metadata / name).read())["uid"])
+        return model
+
+
+class RunModel(Model, MLReadable[Any], MLWritable):
+    """`load` also opens a store that the command line wrote."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        if (run.settings.model == "ptem") != isinstance(self, PTEMModel):
+            other = "PTEMModel" if run.settings.model == "ptem" else "AuthorTopicModel"
+            raise InputError(
+                f"Run {run.id} is of the model {run.settings.model}. Load it with {other}."
+            )
+        self.run = run
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> MLReader[Self]:
+        return _Reader(cls)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return self.run.manifest
+
+    def table(self, name: str) -> DataFrame:
+        """Any of the run's tables, such as `topics`."""
+        return run_frame(SparkSession.active(), self.run, name)
+
+    def _parsing(self, dataset: DataFrame) -> Parsing:
+        """The fit's column mapping, as far as the DataFrame has those columns."""
+        present = set(map(key_of, dataset.columns))
+        sources = {entry: entry.partition("=")[2] for entry in self.run.settings.column}
+        found = (
+            e
+            for e, given in sources.items()
+            if present & set(map(key_of, [given, *names_in(given)]))
+        )
+        return Parsing(column=tuple(found))
+
+    def _read(self, dataset: DataFrame, purpose: Purpose) -> Posts:
+        settings = self.run.settings
+        forum = read_forum(
+            dataset.sparkSession, {"posts": dataset}, self._parsing(dataset), purpose
+        )
+        with read_posts(forum, TextRules.of(settings), settings.allow_bad_rows) as posts:
+            return posts
+
+    def route(self, questions: DataFrame, **routing: Any) -> DataFrame:
+        """Likely best answerers. Takes `top`, `activeWithin`, `exclude` and `maxPerUser`."""
+        return routed(self._read(questions, "route"), self.run, validated(Routing, routing))
+
+    def _joined(self, dataset: DataFrame, results: DataFrame, purpose: Purpose) -> DataFrame:
+        """`results` has the posts' ids in its first column."""
+        key, *added = results.columns
+        if clashing := {name.lower() for name in dataset.columns}.intersection(added):
+            raise InputError(f"The DataFrame already has a column {min(clashing)}. Rename it.")
+        keyed = dataset.withColumn(KEY, post_id_of(dataset, self._parsing(dataset), purpose))
+        results = results.select(F.col(key).cast("string").alias(KEY), *added)
+        return keyed.join(results, KEY, "left").drop(KEY)
+
+
+class PTEMModel(RunModel):
+    """`transform` adds `topic`, `topic_probability` and `expected_votes`, which only answers get."""
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        scores = scored(self._read(dataset, "score"), self.run, unseen_only=False)
+        columns = ("answer_id", "topic", "topic_probability", "expected_votes")
+        return self._joined(dataset, scores.select(*columns), "score")
+
+
+def _topics_of(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
+    words = Vocabulary.from_table(run.table("spellings"))
+    lens = TopicLens.of_run(run, words)
+    for batch in batches:
+        chances = lens.mixtures(words.count(coded_words(batch["text"])))
+        topics = {
+            "topic": chances.argmax(axis=1).astype("i4"),
+            "topic_probability": chances.max(axis=1).astype("f8"),
+        }
+        yield pa.record_batch({"id": batch["id"]} | topics)
+
+
+class AuthorTopicModel(RunModel):
+    """`transform` adds each question's and answer's `topic` and `topic_probability`, by its words."""
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        texts = self._read(dataset, "route").thread_rows().select("id", "text")
+        topics = texts.mapInArrow(
+            partial(_topics_of, run=self.run), "id string, topic int, topic_probability double"
+        )
+        return self._joined(dataset, topics, "route")

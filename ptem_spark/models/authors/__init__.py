@@ -1,0 +1,1 @@
+"""AT, ART and Correlated Author-Topic, on one sampler."""

@@ -1,0 +1,146 @@
+"""What a shard does while an author model's chain runs.
+
+Its state is each token's `topics` and `sources`, and the threads `taking_part`. The counts of
+pairs are made from those for each sweep, and only for the pairs that occur.
+"""
+
+import numpy as np
+from scipy import special
+
+from ptem_spark.arrays import Array, Arrays
+from ptem_spark.models.authors import gibbs
+from ptem_spark.models.authors.shard import Shard
+from ptem_spark.models.documents import UNASSIGNED
+from ptem_spark.models.lanes import aligned_zeros, padded
+from ptem_spark.models.randomness import key_of, open_stream
+from ptem_spark.models.workbench import log_dirichlet_multinomial
+
+
+def _drawn(state: Arrays) -> gibbs.Assignments:
+    return gibbs.Assignments(state["topics"], state["sources"])
+
+
+def counts_by(rows: Array, state: Arrays, size: int, width: int) -> Array:
+    counts = aligned_zeros(size, width)
+    read_only = rows.view()
+    read_only.flags.writeable = False
+    gibbs.count_by_topic(read_only, state["topics"], counts)
+    return counts
+
+
+def source_counts(shard: Shard, state: Arrays, width: int) -> Array:
+    return counts_by(state["sources"], state, len(shard.source_keys), width)
+
+
+def _by_person(shard: Shard, by_source: Array, people: int) -> Array:
+    """AT's counts, as rows of the table that all shards share."""
+    table = np.zeros((people, by_source.shape[1]), np.int32)
+    table[shard.source_authors] = by_source
+    return table
+
+
+def scatter(
+    shard: Shard, state: Arrays, *, cumulative: Array, share: float, before: int, key: str
+) -> Arrays:
+    state.clear()
+    state["taking_part"] = (shard.lots < share) & (shard.column("time") < before)
+    state["topics"] = np.full(len(shard.words), UNASSIGNED, np.int16)
+    state["sources"] = np.zeros(len(shard.words), np.int32)
+    stream = open_stream(key, shard.index)
+    gibbs.scatter_tokens(
+        shard.threads, state["taking_part"], np.array(cumulative), _drawn(state), stream
+    )
+    return {}
+
+
+def recount(shard: Shard, state: Arrays, *, words: int, people: int, topic_count: int) -> Arrays:
+    width = padded(topic_count)
+    counts = {"word_topic": counts_by(shard.words, state, words, width)}
+    if shard.model == "at":
+        counts["author_topic"] = _by_person(shard, source_counts(shard, state, width), people)
+    return counts
+
+
+def _authority(shard: Shard, state: Arrays, eta: float) -> Array:
+    if shard.model == "cat":
+        return eta * shard.endorsements(state["taking_part"])
+    return np.ones(len(shard.source_keys))
+
+
+def sweep(
+    shard: Shard,
+    state: Arrays,
+    *,
+    word_topic: Array,
+    author_topic: Array,
+    topic_count: int,
+    alpha: float,
+    gamma: float,
+    eta: float,
+    key: str,
+) -> Arrays:
+    is_shared, (words, width) = shard.model == "at", word_topic.shape
+    by_word = aligned_zeros(words, width)
+    by_word[:] = word_topic
+    if is_shared:
+        by_source = aligned_zeros(len(shard.source_keys), width)
+        author_topic.take(shard.source_authors, axis=0, out=by_source, mode="clip")
+    else:
+        by_source = source_counts(shard, state, width)
+    authority = _authority(shard, state, eta).astype(np.float32)
+    gibbs.sweep_tokens(
+        shard.threads,
+        state["taking_part"],
+        _drawn(state),
+        by_word,
+        by_source,
+        gibbs.Priors(topic_count, alpha, gamma, authority, float(shard.model == "cat")),
+        aligned_zeros(2, width, np.float32),
+        np.uint64(key_of(key, shard.index)),
+    )
+    by_word -= word_topic
+    if not is_shared:
+        return {"word_topic": by_word}
+    by_source -= author_topic[shard.source_authors]
+    return {"word_topic": by_word, "author_topic": _by_person(shard, by_source, len(author_topic))}
+
+
+def measure(shard: Shard, state: Arrays, *, topic_count: int, alpha: float, eta: float) -> Arrays:
+    """Adds the sources' counts to their running sum. Returns the pairs' part of equation 10."""
+    counts = source_counts(shard, state, topic_count)
+    state["sums"] = state["sums"] + counts if "sums" in state else counts.astype(np.float32)
+    state["sums"] = state["sums"].astype(np.float32, copy=False)
+    log_pairs = 0.0 if shard.model == "at" else log_dirichlet_multinomial(counts, alpha)
+    if shard.model == "cat":
+        prior = _authority(shard, state, eta)
+        prior, tokens = prior[prior > 0], counts.sum(axis=1)[prior > 0]
+        log_pairs += (special.gammaln(tokens + prior) - special.gammaln(prior)).sum()
+    return {"log_pairs": np.array(log_pairs)}
+
+
+def forget_draws(shard: Shard, state: Arrays) -> Arrays:
+    state.pop("sums", None)
+    return {}
+
+
+def _sum_into(wanted: Array, keys: Array, values: Array) -> Array:
+    """The sum of `values` for each of some keys, which are in rising order."""
+    sums = np.zeros((len(wanted), values.shape[1]), np.int64)
+    found = np.isin(keys, wanted)
+    np.add.at(sums, np.searchsorted(wanted, keys[found]), values[found])
+    return sums
+
+
+def known_counts(
+    shard: Shard, state: Arrays, *, topic_count: int, keys: Array, authors: Array
+) -> Arrays:
+    """For some sources and some authors: their tokens by topic, and last, their endorsements."""
+    counts = source_counts(shard, state, topic_count)
+    values = np.column_stack([counts, shard.endorsements(state["taking_part"])])
+    return {
+        "sources": _sum_into(keys, shard.source_keys, values),
+        "authors": _sum_into(authors, shard.source_authors, values),
+    }
+
+
+STEPS = (scatter, recount, sweep, measure, forget_draws, known_counts)

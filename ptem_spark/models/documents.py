@@ -1,0 +1,53 @@
+"""What every model's shard has: documents, as the contiguous arrays that kernels take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from ptem_spark.arrays import Array
+
+UNASSIGNED = -1
+"""The topic of what is outside the fit, such as a held-out document."""
+
+
+def frozen(array: Array) -> Array:
+    # numba compiles a kernel again for arrays that differ only in being writable.
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True)
+class Documents:
+    index: int
+    table: pa.Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def column(self, name: str) -> Array:
+        return frozen(self.table[name].to_numpy())
+
+    @cached_property
+    def lots(self) -> Array:
+        return self.column("lot")
+
+    @cached_property
+    def token_starts(self) -> Array:
+        return frozen(self.table["words"].chunk(0).offsets.to_numpy())
+
+    @cached_property
+    def words(self) -> Array:
+        return frozen(self.table["words"].chunk(0).values.to_numpy())
+
+    @cached_property
+    def repeats(self) -> Array:
+        return frozen(self.table["repeats"].chunk(0).values.to_numpy())
+
+    def matrix(self, words: int, *, presence: bool = False) -> sparse.csr_array:
+        """Documents by words. With `presence`, only a word's first token in a document counts."""
+        counted = self.repeats == 0 if presence else np.ones(len(self.words))
+        parts = counted.astype(np.int32), self.words, self.token_starts
+        return sparse.csr_array(parts, shape=(len(self), words))

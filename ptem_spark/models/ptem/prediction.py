@@ -1,0 +1,63 @@
+"""The topic and expected votes of answers that a fit has not seen, from their words and author."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import special
+
+from ptem_spark.arrays import Array
+from ptem_spark.corpus.text import coded_words
+from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.store.store import Run
+
+LARGEST_LOG_MEAN = 25.0
+
+
+@dataclass(frozen=True)
+class Predictor:
+    vocabulary: Vocabulary
+    log_words: Array
+    shares: Array
+    theta: dict[str, float]
+    """Of the paper's model."""
+
+    @classmethod
+    def open(cls, run: Run) -> "Predictor":
+        vocabulary = Vocabulary.from_table(run.table("spellings"))
+        rows = run.table("coefficients").to_pylist()
+        return cls(
+            vocabulary,
+            np.log(vocabulary.by_topic(run.table("topic_words"))),
+            run.table("topics", ["share"])["share"].to_numpy() + 1e-12,
+            {row["term"]: row["estimate"] for row in rows if row["model"] == "paper"},
+        )
+
+    def _by_cell(self, cells: pa.ListArray, name: str, unseen: Array | float) -> Array:
+        values = np.empty((len(cells), len(self.shares)))
+        values[:] = unseen
+        known = cells.is_valid().to_numpy(zero_copy_only=False)
+        values[known] = cells.flatten().field(name).to_numpy().reshape(-1, len(self.shares))
+        return values
+
+    def predict(self, text: pa.Array, cells: pa.ListArray, popularity: Array) -> dict[str, Array]:
+        """`cells` has the author's rows of `expertise`. An unseen author gets the prior."""
+        scores = self.vocabulary.count(coded_words(text)) @ self.log_words
+        chances = special.softmax(
+            scores + np.log(self._by_cell(cells, "interest", self.shares)), axis=1
+        )
+        # The mean over the author's posterior, which is wider the less is known of them.
+        scale = self.theta.get("expertise", 0.0)
+        log_means = (
+            self.theta["intercept"]
+            + self.theta.get("popularity", 0.0) * popularity[:, None]
+            + scale * self._by_cell(cells, "expertise", 0.0)
+            + (scale * self._by_cell(cells, "expertise_sd", 1.0)) ** 2 / 2
+        )
+        return {
+            "topic": chances.argmax(axis=1).astype(np.int32),
+            "topic_probability": chances.max(axis=1),
+            "expected_votes": (chances * np.exp(np.minimum(log_means, LARGEST_LOG_MEAN))).sum(
+                axis=1
+            ),
+        }

@@ -1,0 +1,46 @@
+"""What a fit would make of an input, without the fit."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from ptem_spark.corpus.audit import Audit, TableAudit
+from ptem_spark.corpus.dealing import take_census
+from ptem_spark.corpus.posts import read_posts
+from ptem_spark.corpus.thread_corpus import take_thread_census
+from ptem_spark.files import Location
+from ptem_spark.pipeline.opening import open_input
+from ptem_spark.settings import Execution, Settings
+from ptem_spark.sources.posts import read_forum
+from ptem_spark.store.store import new_run_id
+
+
+@dataclass(frozen=True)
+class Inspection:
+    tables: dict[str, dict[str, Any]]
+    audit: Audit
+    others: dict[str, TableAudit]
+    kept: dict[str, int]
+    dropped: dict[str, int]
+
+
+def inspect(source: str, settings: Settings, execution: Execution) -> Inspection:
+    with ExitStack() as running:
+        scratch = Location.of(execution.scratch or tempfile.gettempdir()) / f"ptem-{new_run_id()}"
+        running.callback(scratch.delete)
+        spark, layout = running.enter_context(open_input(source, settings, execution, scratch, {}))
+        forum = read_forum(spark, layout, settings)
+        posts = running.enter_context(read_posts(forum, None, allow_bad_rows=True))
+        if settings.model == "ptem":
+            census = take_census(posts.answers().where("selected"), settings.min_answers)
+            kept = {"answers": census.answers, "users": census.users, "votes": census.votes}
+            dropped = posts.audit.dropped | {"too_few_answers": census.left_out}
+        else:
+            threads = take_thread_census(posts)
+            kept, dropped = (
+                {"threads": threads.threads, "answers": threads.answers},
+                threads.dropped,
+            )
+    others = {role: audit for role, (_, audit) in posts.others.items()}
+    return Inspection(forum.tables, posts.audit, others, kept, dropped)

@@ -1,0 +1,61 @@
+"""Finds an input's tables, and starts the Spark that can read them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from ptem_spark.engines.probe import probe
+from ptem_spark.files import Location
+from ptem_spark.session import spark_session
+from ptem_spark.settings import Execution, Parsing, Publishing
+from ptem_spark.sources.layout import Layout, find_tables
+from ptem_spark.spark_settings import is_local
+
+DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
+# Spark's default catalog lives in memory: it has no tables to read, and forgets what is published.
+METASTORE = {"spark.sql.catalogImplementation": "hive"}
+NO_PUBLISHING = Publishing()
+
+
+def connector_settings(layout: Layout | None, publishing: Publishing) -> dict[str, str]:
+    tables = list(layout.tables.values()) if layout else []
+    formats = {table.format for table in tables} | {publishing.publish_format}
+    databases = [table.name.rpartition(".")[0] for table in tables if table.format == "table"]
+    databases += [publishing.publish_to] if publishing.publish_to else []
+    in_session_catalog = any("." not in name.removeprefix("spark_catalog.") for name in databases)
+    return (DELTA if "delta" in formats else {}) | (METASTORE if in_session_catalog else {})
+
+
+def check_executors(
+    spark: SparkSession,
+    shared: dict[str, Location],
+    execution: Execution,
+    posts: Location | None = None,
+) -> None:
+    """They must see each of the `shared` files, and be able to write beside it."""
+    if not is_local(spark.sparkContext.master):
+        readable = shared | ({"the input": posts} if posts else {})
+        writable = {name: file.parent for name, file in shared.items()}
+        probe(spark.sparkContext, readable, writable, execution.timeout)
+
+
+@contextmanager
+def open_input(
+    source: str,
+    parsing: Parsing,
+    execution: Execution,
+    scratch: Location,
+    shared: dict[str, Location],
+    publishing: Publishing = NO_PUBLISHING,
+) -> Iterator[tuple[SparkSession, Layout]]:
+    layout = find_tables(source, scratch, parsing)
+    with spark_session(
+        execution, layout.posts.size, connector_settings(layout, publishing)
+    ) as spark:
+        is_listed = layout.posts.root is not None
+        check_executors(spark, shared, execution, layout.posts.paths[0] if is_listed else None)
+        yield spark, layout

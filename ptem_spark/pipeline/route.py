@@ -1,0 +1,90 @@
+"""Routes a table of questions, in Spark."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ptem_spark.corpus.corpus import describe_dropped
+from ptem_spark.corpus.posts import Posts, read_posts
+from ptem_spark.corpus.text import TextRules
+from ptem_spark.errors import InputError
+from ptem_spark.ids import in_id_order
+from ptem_spark.pipeline.opening import open_input
+from ptem_spark.pipeline.outputs import replacing, write_bad_rows, write_frame
+from ptem_spark.progress import Progress
+from ptem_spark.routing.router import Router, check_can_route
+from ptem_spark.settings import Execution, Parsing, Routing
+from ptem_spark.sources.posts import read_forum
+from ptem_spark.store.store import Run
+from ptem_spark.workers import lighten_worker
+
+QUESTIONS_WORTH_A_TASK = 2000
+MOST_SHARED_OUT = 100_000
+
+_open_router = lru_cache(maxsize=1)(Router.open)
+
+
+def _route_batches(
+    batches: Iterator[pa.RecordBatch], run: Run, routing: Routing, excluded: frozenset[str]
+) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    tables: Iterator[pa.Table] = (pa.Table.from_batches([batch]) for batch in batches)
+    if routing.max_per_user and (everything := list(tables)):
+        whole = pa.concat_tables(everything)
+        tables = iter([in_id_order(whole, whole["question_id"])])
+    for rows in tables:
+        yield from _open_router(run).route(rows, routing, excluded).to_batches()
+
+
+def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
+    check_can_route(run)
+    count, context = posts.audit.dropped["question"], posts.frame.sparkSession.sparkContext
+    if routing.max_per_user and count > MOST_SHARED_OUT:
+        raise InputError(
+            f"--max-per-user shares out at most {MOST_SHARED_OUT:,} questions, and there are "
+            f"{count:,}. Choose the new ones with --since or --where."
+        )
+    id_type = "string" if "id" in posts.audit.question_text_ids else "long"
+    user_type = "string" if run.manifest["routing"]["text_user_ids"] else "long"
+    questions = posts.thread_rows().where("is_question")
+    # A cap for each user ties all questions together, so one task has to see them all.
+    tasks = (
+        1
+        if routing.max_per_user
+        else min(count // QUESTIONS_WORTH_A_TASK + 1, context.defaultParallelism)
+    )
+    columns = (F.col("question_id").cast(id_type), "user_id", "title", "tags", "text")
+    return (
+        questions.select(*columns)
+        .repartition(tasks)
+        .mapInArrow(
+            partial(_route_batches, run=run, routing=routing, excluded=routing.excluded_users()),
+            f"question_id {id_type}, rank int, user_id {user_type}, score double, reason string, "
+            "display_name string",
+        )
+    )
+
+
+def route(
+    run: Run, source: str, output: str, routing: Routing, parsing: Parsing, execution: Execution
+) -> str:
+    check_can_route(run)
+    routing.excluded_users()
+    with (
+        replacing(output, execution) as place,
+        open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
+        read_posts(
+            read_forum(spark, layout, parsing, "route"),
+            TextRules.of(run.settings),
+            parsing.allow_bad_rows,
+        ) as posts,
+    ):
+        with Progress().stage("route"):
+            rows = write_frame(routed(posts, run, routing), place.draft)
+        write_bad_rows(posts, place.draft / "_bad_rows")
+    dropped = posts.audit.dropped | {"answer": posts.audit.answers}
+    summary = f"Wrote {rows:,} suggestions for {dropped.pop('question'):,} questions to {output}."
+    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

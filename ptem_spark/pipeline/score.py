@@ -1,0 +1,116 @@
+"""The topic and expected votes of answers, in Spark."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache, partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ptem_spark.corpus.corpus import describe_dropped
+from ptem_spark.corpus.dealing import bucket_of
+from ptem_spark.corpus.popularity import with_popularity
+from ptem_spark.corpus.posts import Posts, read_posts
+from ptem_spark.corpus.text import TextRules
+from ptem_spark.errors import InputError
+from ptem_spark.models.ptem.prediction import Predictor
+from ptem_spark.pipeline.catalog import run_frame
+from ptem_spark.pipeline.opening import open_input
+from ptem_spark.pipeline.outputs import replacing, write_bad_rows, write_frame
+from ptem_spark.settings import Execution, Parsing
+from ptem_spark.sources.posts import read_forum
+from ptem_spark.store.store import Run
+from ptem_spark.units import to_micros
+from ptem_spark.workers import lighten_worker
+
+PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
+
+_open_predictor = lru_cache(maxsize=1)(Predictor.open)
+
+
+def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    for batch in batches:
+        columns = {
+            name: batch[name] for name in batch.column_names if name not in ("text", "cells")
+        }
+        popularity = batch["popularity"].to_numpy()
+        yield pa.record_batch(
+            columns | _open_predictor(run).predict(batch["text"], batch["cells"], popularity)
+        )
+
+
+def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
+    """A user's earlier answers are those of the run and of the input together."""
+    given = posts.answers(bool(run.settings.accepted_points)).drop("length")
+    fitted = run_frame(given.sparkSession, run, "answers")
+    fitted = fitted.selectExpr(
+        *(f"cast({name} as string) as {name}" for name in ("answer_id", "user_id")),
+        "unix_micros(created_at) as time",
+        "votes",
+        f"coalesce({'int(accepted)' if 'accepted' in fitted.columns else 'null'}, 0) as accepted",
+    )
+    seen = fitted.selectExpr("answer_id", "true as is_seen")
+    points = {name: F.expr(f"if(is_seen, 0, {name})") for name in ("votes", "accepted")}
+    given = given.join(seen, "answer_id", "left").withColumns(points)
+    given = (given.where("is_seen is null") if unseen_only else given).drop("is_seen")
+    rows = given.unionByName(fitted.join(given, "user_id", "semi"), allowMissingColumns=True)
+    origin = to_micros(datetime.fromisoformat(run.manifest["corpus"]["origin"]))
+    dealt = rows.withColumn("shard", F.expr(bucket_of("user_id")))
+    return with_popularity(dealt, None, origin, run.settings).where("selected")
+
+
+def check_can_score(run: Run) -> None:
+    if (model := run.settings.model) != "ptem":
+        raise InputError(
+            f"Run {run.id} is of --model {model}. Only ptem models votes, and can score answers."
+        )
+
+
+def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
+    check_can_score(run)
+    answers = _with_popularity(posts, run, unseen_only)
+    cells = (
+        run_frame(answers.sparkSession, run, "expertise")
+        .withColumn("user_id", F.col("user_id").cast("string"))
+        .join(posts.answers(), "user_id", "semi")
+        .groupBy("user_id")
+        .agg(
+            F.expr(
+                "sort_array(collect_list(struct(topic, interest, expertise, expertise_sd))) as cells"
+            )
+        )
+    )
+    sources = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
+    rows = answers.join(cells, "user_id", "left").selectExpr(
+        *(
+            f"cast({name} as {'string' if source in posts.audit.text_ids else 'long'}) as {name}"
+            for name, source in sources.items()
+        ),
+        "greatest(popularity, 0D) as popularity",
+        "cells is not null as known_user",
+        "text",
+        "cells",
+    )
+    added = (F.lit(None).cast(kind).alias(name) for name, kind in PREDICTED.items())
+    schema = rows.drop("text", "cells").select("*", *added).schema
+    return rows.mapInArrow(partial(_predict_batches, run=run), schema)
+
+
+def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execution) -> str:
+    check_can_score(run)
+    with (
+        replacing(output, execution) as place,
+        open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
+        read_posts(
+            read_forum(spark, layout, parsing, "score"),
+            TextRules.of(run.settings),
+            parsing.allow_bad_rows,
+        ) as posts,
+    ):
+        rows = write_frame(scored(posts, run, unseen_only=True), place.draft)
+        write_bad_rows(posts, place.draft / "_bad_rows")
+    dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}
+    summary = f"Wrote the scores of {rows:,} answers to {output}."
+    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

@@ -1,0 +1,1 @@
+"""HTML pages that open offline, made from a store alone."""

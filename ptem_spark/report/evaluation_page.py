@@ -1,0 +1,33 @@
+"""The report.html of `evaluate`."""
+
+from collections import defaultdict
+from typing import Any
+
+import pyarrow as pa
+
+from ptem_spark.files import Location
+from ptem_spark.report import charts
+from ptem_spark.report.rendering import write_page
+from ptem_spark.titles import TASKS
+
+
+def write_evaluation_page(
+    target: Location, tables: dict[str, pa.Table], summary: dict[str, Any]
+) -> None:
+    curves: dict[str, dict[int, float]] = defaultdict(dict)
+    precision: dict[str, dict[int, float]] = defaultdict(dict)
+    results: dict[str, dict[str, dict[str, Any]]] = defaultdict(lambda: defaultdict(dict))
+    for row in tables["perplexity"].to_pylist():
+        curves[row["model"]][row["sweep"]] = row["perplexity"]
+    for row in tables["metrics"].to_pylist():
+        results[row["task"]][row["method"]][row["metric"]] = row
+        _, _, cutoff = row["metric"].partition("precision@")
+        if row["task"] == "interactions" and cutoff and row["value"] is not None:
+            precision[row["method"]][int(cutoff)] = row["value"]
+    drawn = {
+        "perplexity": charts.lines(curves, "Sweeps", "Held-out perplexity"),
+        "interactions": charts.lines(precision, "N", "Best pair in the top N"),
+    }
+    write_page(
+        target, "evaluation.html", summary=summary, results=results, charts=drawn, tasks=TASKS
+    )

@@ -1,0 +1,105 @@
+"""What the report says of each topic."""
+
+from collections import defaultdict
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ptem_spark.arrays import Array
+from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.store.people import Names
+from ptem_spark.store.store import Run
+from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.units import to_datetime
+
+PERIODS, SHOWN_PEOPLE, DISTINCTIVE_WORDS = 24, 5, 6
+RARITY = 0.7
+"""How far a word's frequency in the whole corpus counts against it."""
+STRAIN = 2
+"""A topic stands out if it has this many times the site's questions per active expert."""
+FEWEST_QUESTIONS = 5
+
+Row = dict[str, Any]
+
+
+def _by_topic(rows: list[Row]) -> dict[int, list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["topic"]].append(row)
+    return grouped
+
+
+def timeline(run: Run) -> tuple[Array, list[str]]:
+    """Documents by topic and period, and the first and the last date."""
+    parts = parts_of(run.folder / ("answers" if run.has_table("answers") else "threads"))
+    topics = run.manifest["fit"]["topics"]
+    ranges = [
+        pc.min_max(read_part(part, ["created_at"])[0].cast(pa.int64())).as_py() for part in parts
+    ]
+    first, last = min(found["min"] for found in ranges), max(found["max"] for found in ranges)
+    counts = np.zeros(topics * PERIODS, np.int64)
+    for part in parts:
+        rows = read_part(part, ["created_at", "topic"]).drop_null()
+        period = (rows[0].cast(pa.int64()).to_numpy() - first) // ((last - first) // PERIODS + 1)
+        counts += np.bincount(rows[1].to_numpy() * PERIODS + period, minlength=len(counts))
+    return counts.reshape(topics, PERIODS), [f"{to_datetime(time):%b %Y}" for time in (first, last)]
+
+
+def _distinctive_words(run: Run, topics: list[Row]) -> list[list[str]]:
+    vocabulary = Vocabulary.from_table(run.table("spellings"))
+    by_topic = vocabulary.by_topic(run.table("topic_words"))
+    overall = (by_topic * [topic["share"] for topic in topics]).sum(axis=1, keepdims=True)
+    leading = np.argsort(RARITY * np.log(overall) - np.log(by_topic), axis=0)[
+        : DISTINCTIVE_WORDS + 10
+    ]
+    found = ([vocabulary.words[word] for word in words] for words in leading.T)
+    return [
+        [word for word in words if word not in topic["top_words"]][:DISTINCTIVE_WORDS]
+        for words, topic in zip(found, topics, strict=True)
+    ]
+
+
+def _link(site_url: str | None, question_id: object) -> str | None:
+    pattern = site_url and (site_url if "{id}" in site_url else site_url.rstrip("/") + "/q/{id}")
+    return pattern and pattern.replace("{id}", quote(str(question_id), safe=""))
+
+
+def _strained(demand: list[Row]) -> set[int]:
+    questions, experts = (
+        sum(row[name] for row in demand) for name in ("questions", "active_experts")
+    )
+    return {
+        row["topic"]
+        for row in demand
+        if row["questions"] >= max(FEWEST_QUESTIONS, questions / len(demand) / 2)
+        and row["questions"] * experts >= STRAIN * questions * row["active_experts"]
+        and experts
+    }
+
+
+def topic_cards(run: Run, sizes: Array, site_url: str | None) -> list[Row]:
+    """The largest first."""
+    topics, demand, names = run.rows("topics"), run.rows("topic_demand"), Names(run)
+    leaders = {
+        table: _by_topic([row for row in run.rows(table) if row["rank"] <= SHOWN_PEOPLE])
+        for table in ("experts", "best_interactions", "top_authors")
+    }
+    examples, strained = _by_topic(run.rows("topic_threads")), _strained(demand)
+    for card, distinctive in zip(topics, _distinctive_words(run, topics), strict=True):
+        topic = card["topic"]
+        card |= {
+            table: [names.added_to(row) for row in rows[topic]] for table, rows in leaders.items()
+        }
+        card |= {
+            "distinctive": distinctive,
+            "sizes": sizes[topic].tolist(),
+            "examples": [
+                row | {"link": _link(site_url, row["question_id"])} for row in examples[topic]
+            ],
+            "demand": demand[topic] if demand else None,
+            "is_strained": topic in strained,
+        }
+    return sorted(topics, key=lambda card: -card["share"])

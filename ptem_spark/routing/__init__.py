@@ -1,0 +1,1 @@
+"""Who should answer a new question. Needs neither Spark nor numba."""

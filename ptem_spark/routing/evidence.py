@@ -1,0 +1,222 @@
+"""What the posts before some time say of each user who could answer a question."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ptem_spark.arrays import Array
+from ptem_spark.corpus.vocabulary import TAG_MARK
+from ptem_spark.routing.history import History, Questions
+from ptem_spark.units import MICROS_PER_DAY
+
+BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
+SIMILAR_HALF_LIFE, INTEREST_HALF_LIFE = 90, 180
+OTHER_RESPONSE = 0.2
+"""In a similar thread, what an answer is worth that was not the best."""
+PRIOR_ANSWERS, PRIOR_TAGGED = 5, 0.5
+CELLS_AT_ONCE = 2**21
+
+
+def _scaled(matrix: sparse.csr_array, values: Array) -> sparse.csr_array:
+    return sparse.csr_array(
+        (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
+    )
+
+
+def _by_row(matrix: sparse.csr_array, values: Array) -> Array:
+    return np.repeat(values, np.diff(matrix.indptr))
+
+
+def _idf(matrix: sparse.csr_array) -> Array:
+    found_in = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return np.asarray(np.log1p((matrix.shape[0] - found_in + 0.5) / (found_in + 0.5)), np.float32)
+
+
+def _unit_vectors(counts: sparse.csr_array, idf: Array) -> sparse.csr_array:
+    weights = (1 + np.log(counts.data)) * idf[counts.indices]
+    lengths = np.sqrt(_scaled(counts, weights**2).sum(axis=1))
+    return _scaled(counts, weights / _by_row(counts, lengths))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Methods give an array by candidate, or by question and candidate."""
+
+    history: History
+    min_answers: int
+    now: int
+
+    @classmethod
+    def of_all(cls, history: History, min_answers: int) -> "Evidence":
+        return cls(history, min_answers, int(history.posts.time.max()) + 1)
+
+    @cached_property
+    def _is_earlier(self) -> Array:
+        return np.asarray(self.history.posts.time < self.now)
+
+    @cached_property
+    def candidates(self) -> Array:
+        """As places in the history's `user_ids`."""
+        posts = self.history.posts
+        answers = np.bincount(posts.user[self._is_earlier & ~posts.is_question])
+        return np.flatnonzero(answers >= self.min_answers)
+
+    @cached_property
+    def places(self) -> Array:
+        """Each user's place among the candidates, or -1. It has one more entry, for user -1."""
+        places = np.full(len(self.history.posts.user_ids) + 1, -1)
+        places[self.candidates] = np.arange(len(self.candidates))
+        return places
+
+    @cached_property
+    def rows(self) -> Array:
+        """The candidates' earlier answers."""
+        posts = self.history.posts
+        return np.flatnonzero(
+            self._is_earlier & ~posts.is_question & (self.places[posts.user] >= 0)
+        )
+
+    @cached_property
+    def owners(self) -> Array:
+        return np.asarray(self.places[self.history.posts.user[self.rows]])
+
+    @cached_property
+    def is_best(self) -> Array:
+        return np.asarray(self.history.posts.best_responses(self._is_earlier)[self.rows])
+
+    @cached_property
+    def ages(self) -> Array:
+        return np.asarray((self.now - self.history.posts.time[self.rows]) / MICROS_PER_DAY)
+
+    @property
+    def batch_size(self) -> int:
+        return max(1, CELLS_AT_ONCE // max(len(self.candidates), len(self.history.posts), 1))
+
+    def faded(self, half_life: float) -> Array:
+        return np.asarray(0.5 ** (self.ages / half_life))
+
+    def total(self, by_answer: Array | None = None) -> Array:
+        return np.bincount(self.owners, by_answer, len(self.candidates))
+
+    def by_candidate(self, weights: Array, columns: Array, width: int) -> sparse.csr_array:
+        shape = len(self.candidates), width
+        return sparse.csr_array((weights.astype(np.float32), (self.owners, columns)), shape)
+
+    @cached_property
+    def idle_days(self) -> Array:
+        idle = np.full(len(self.candidates), np.inf)
+        np.minimum.at(idle, self.owners, self.ages)
+        return idle
+
+    @cached_property
+    def _profiles(self) -> sparse.csr_array:
+        """BM25's weights, by term and candidate, with all of a user's answers as one document."""
+        counts = self.history.counts
+        used = self.by_candidate(np.ones(len(self.rows)), self.rows, counts.shape[0]) @ counts
+        lengths = used.sum(axis=1)
+        damping = BM25_SATURATION * (
+            1 - BM25_LENGTH + BM25_LENGTH * lengths / max(lengths.mean(), 1)
+        )
+        saturated = used.data * (BM25_SATURATION + 1) / (used.data + _by_row(used, damping))
+        return _scaled(used, saturated * _idf(used)[used.indices]).T.tocsr()
+
+    def bm25(self, questions: Questions) -> Array:
+        present = _scaled(questions.counts, np.ones(questions.counts.nnz))
+        return np.asarray((present @ self._profiles).toarray())
+
+    @cached_property
+    def _threads(self) -> tuple[sparse.csr_array, Array]:
+        """Unit vectors, by term and thread, and the terms' weights in them."""
+        posts, counts = self.history.posts, self.history.counts
+        rows = np.flatnonzero(self._is_earlier)
+        members = (np.ones(len(rows), np.float32), (posts.thread[rows], rows))
+        used = sparse.csr_array(members, (len(posts), counts.shape[0])) @ counts
+        idf = _idf(used[np.diff(used.indptr) > 0])
+        return _unit_vectors(used, idf).T.tocsr(), idf
+
+    def similarities(self, questions: Questions) -> Array:
+        """By thread and question: the cube of the cosine, so that close threads stand out."""
+        threads, idf = self._threads
+        cosines = (_unit_vectors(questions.counts, idf) @ threads).toarray().T.copy()
+        return np.asarray(cosines * cosines * cosines)
+
+    def _credit(self, weights: Array) -> sparse.csr_array:
+        posts = self.history.posts
+        worth = np.where(self.is_best, 1, OTHER_RESPONSE) * posts.is_response[self.rows]
+        return self.by_candidate(worth * weights, posts.thread[self.rows], len(posts))
+
+    @cached_property
+    def recent_credit(self) -> sparse.csr_array:
+        """By candidate and thread."""
+        return self._credit(self.faded(SIMILAR_HALF_LIFE))
+
+    @cached_property
+    def credit(self) -> sparse.csr_array:
+        return self._credit(np.ones(len(self.rows)))
+
+    @cached_property
+    def pairs(self) -> sparse.csr_array:
+        """Responses by asker, counted from 1, and candidate."""
+        posts = self.history.posts
+        askers = posts.asker[posts.thread[self.rows]]
+        known = (askers >= 0) & posts.is_response[self.rows]
+        pairs = self.by_candidate(known, askers + 1, len(posts.user_ids) + 1).T.tocsr()
+        pairs.eliminate_zeros()
+        return pairs
+
+    @cached_property
+    def _tagged(self) -> tuple[Array, sparse.csr_array, Array, Array]:
+        """The tags' terms, credit by tag and candidate, and its total by candidate and share by tag."""
+        history, credit = self.history, self._credit(self.faded(INTEREST_HALF_LIFE) + 0.1)
+        tags = np.flatnonzero([term.startswith(TAG_MARK) for term in history.terms.words])
+        by_tag = (credit @ history.counts[history.posts.starts][:, tags]).T.tocsr()
+        totals = credit.sum(axis=1)
+        return tags, by_tag, totals, (by_tag.sum(axis=1) + 0.1) / (totals.sum() + 1)
+
+    def tag_affinity(self, questions: Questions) -> Array:
+        """The log of a candidate's answers under the question's tags, over what chance would give."""
+        tags, by_tag, totals, shares = self._tagged
+        asked = questions.counts[:, tags]
+        used = np.unique(asked.indices)
+        lifts = np.log(
+            (by_tag[used].toarray() + PRIOR_TAGGED)
+            / (np.outer(shares[used], totals) + PRIOR_TAGGED)
+        )
+        return np.asarray(
+            asked[:, used] @ lifts / np.sqrt(np.maximum(asked.sum(axis=1), 1))[:, None]
+        )
+
+    def answers_to_asker(self, questions: Questions) -> Array:
+        return np.asarray(self.pairs[questions.askers + 1].toarray())
+
+    def by_topic(self, mixtures: Array, weights: Array) -> Array:
+        """`mixtures` has a row for each of the history's posts."""
+        return np.asarray(self.by_candidate(weights, self.rows, len(mixtures)) @ mixtures)
+
+    def interest(self, mixtures: Array) -> Array:
+        """By candidate and topic: their share of answers on it, over everyone's."""
+        counts = self.by_topic(mixtures, self.faded(INTEREST_HALF_LIFE) + 0.1)
+        overall = (counts.sum(axis=0) + 1e-3) / (counts.sum() + 1e-3)
+        return np.asarray(
+            (counts / overall + PRIOR_ANSWERS) / (counts.sum(axis=1, keepdims=True) + PRIOR_ANSWERS)
+        )
+
+    def expertise(self, mixtures: Array) -> Array:
+        """By candidate and topic: log votes above those of the same period, shrunk to the user's mean."""
+        posts = self.history.posts
+        log_votes = np.log1p(posts.votes[self.rows])
+        period = (
+            np.argsort(np.argsort(self.ages, kind="stable"), kind="stable") * 10 // len(self.rows)
+        )
+        excess = (
+            log_votes
+            - (np.bincount(period, log_votes) / np.maximum(np.bincount(period), 1))[period]
+        )
+        skill = self.total(excess) / (self.total() + PRIOR_ANSWERS)
+        answers = self.by_topic(mixtures, np.ones(len(self.rows)))
+        return np.asarray(
+            (self.by_topic(mixtures, excess) + PRIOR_ANSWERS * skill[:, None])
+            / (answers + PRIOR_ANSWERS)
+        )

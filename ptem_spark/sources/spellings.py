@@ -1,0 +1,74 @@
+"""Dates, numbers and missing values as exports spell them, rewritten in one spelling.
+
+What cannot be read without a guess is left as it is, and is later reported as unreadable.
+"""
+
+import re
+import warnings
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+MISSING = pa.array(["NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "\\N"])
+PLAIN_TIME = (
+    r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|[\d.]{9,}\d{4}|)$"
+)
+THREE_NUMBERS = r"^\s*(\d{1,2})([/.-]) ?(\d{1,2})[/.-] ?(\d{4}|\d\d)\b"
+SPREADSHEET_DAY = re.compile(r"[2-7]\d{4}([.,]\d+)?")
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+GROUPED = re.compile(r"-?\d{1,3}([, '\xa0\u202f]\d{3})+")
+
+
+def _respell(column: pa.Array, plain: str, rewrite: Callable[[str], str]) -> pa.Array:
+    unusual = pc.invert(pc.match_substring_regex(column, plain)).fill_null(False)
+    if not unusual.true_count:
+        return column
+    coded = pc.utf8_trim_whitespace(column.filter(unusual)).dictionary_encode()
+    missing = pc.is_in(coded.dictionary, MISSING).to_pylist()
+    values = zip(coded.dictionary.to_pylist(), missing, strict=True)
+    rewritten = pa.array([None if gone else rewrite(text) for text, gone in values], pa.string())
+    return pc.replace_with_mask(column, unusual, rewritten.take(coded.indices))
+
+
+def _number(text: str) -> str:
+    text = re.sub(r"""^(?:'|=")(-?\d+)"?$""", r"\1", text.replace("\u2212", "-"))
+    if GROUPED.fullmatch(text):
+        return re.sub(r"[^\d-]", "", text)
+    return re.sub(r"^(-?\d+),00?$", r"\1", text)
+
+
+def respell_numbers(column: pa.Array) -> pa.Array:
+    """Also for ids, which stay as they are unless they look like numbers."""
+    return _respell(column, r"^-?\d*$", _number)
+
+
+def _time(text: str, order: str | None) -> str:
+    if SPREADSHEET_DAY.fullmatch(text):
+        seconds = round(float(text.replace(",", ".")) * 86_400, 3)
+        return (SPREADSHEET_EPOCH + timedelta(seconds=seconds)).isoformat()
+    if re.fullmatch(r"\d{9,}(\.\d+)?|\d{1,7}(\.\d+)?|[\d.]+[eE].*|", text):
+        return text
+    rest = text
+    if numbers := re.match(THREE_NUMBERS, text):
+        parts = dict(zip(order or "", numbers.group(1, 3, 4), strict=False))
+        if not parts:
+            return text
+        century = "" if len(parts["y"]) == 4 else "20" if int(parts["y"]) < 70 else "19"
+        rest = f"{century}{parts['y']}-{parts['m']}-{parts['d']}{text[numbers.end() :]}"
+    # dateutil would swap a month above 12 with the day, and reads GMT+2 as two hours behind.
+    if re.match(r"\d{4}[/.-]?(1[3-9]|[2-9]\d)\D?\d\d?\b", rest):
+        return text
+    try:
+        with warnings.catch_warnings(action="error"):
+            time = parser.parse(re.sub(r"(GMT|UTC)(?=[+-]\d)", "", rest), default=datetime.min)
+    except (ValueError, OverflowError, Warning):
+        return text
+    return time.isoformat() if time.year > 1 else text
+
+
+def respell_times(column: pa.Array, order: str | None) -> pa.Array:
+    """`order` is that of day, month and year in dates such as 01/02/2024."""
+    return _respell(column, PLAIN_TIME, lambda text: _time(text, order))

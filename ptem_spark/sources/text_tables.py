@@ -1,0 +1,179 @@
+"""XML, CSV and JSON Lines files as a DataFrame of text, parsed by tasks that each read a piece."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ptem_spark.balance import balance
+from ptem_spark.errors import InputError, passing_on_input_errors
+from ptem_spark.files import Location
+from ptem_spark.settings import Parsing
+from ptem_spark.sources import csv_rows, json_rows, xml_rows
+from ptem_spark.sources.columns import Plan
+from ptem_spark.sources.layout import COMPRESSED, Table
+from ptem_spark.sources.names import key_of, quoted
+from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Row
+from ptem_spark.sources.spellings import THREE_NUMBERS, respell_numbers, respell_times
+from ptem_spark.units import MIB
+from ptem_spark.workers import lighten_worker
+
+READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
+SMALLEST_PIECE, LARGEST_PIECE = 8 * MIB, 128 * MIB
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def _whole(file: Location, table_format: str, encoding: str) -> Piece:
+    piece = Piece(file, encoding)
+    return xml_rows.as_declared(piece) if table_format == "xml" else piece
+
+
+def _partition_values(file: Location, root: Location | None) -> Row:
+    folders = file.parent.uri.removeprefix(root.uri).split("/") if root and root != file else []
+    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+    return {name: None if value == NO_PARTITION else value for name, value in pairs}
+
+
+def _column(rows: list[Row], keys: list[str]) -> pa.Array:
+    values = [row.get(keys[0]) for row in rows] if keys else [None] * len(rows)
+    for key in keys[1:]:
+        values = [value or row.get(key) for value, row in zip(values, rows, strict=True)]
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError:
+        # JSON can spell half of a surrogate pair, as where a body was cut inside an emoji.
+        return pa.array([v and v.encode(errors="replace").decode() for v in values], pa.string())
+
+
+@dataclass(frozen=True)
+class _Parser:
+    format: str
+    root: Location | None
+    columns: list[str]
+    times: list[str]
+    numbers: list[str]
+    date_order: str | None = None
+
+    def batches(self, piece: Piece) -> Iterator[pa.RecordBatch]:
+        if piece.start == 0:
+            piece = replace(
+                piece, encoding=_whole(piece.file, self.format, piece.encoding).encoding
+            )
+        fixed = {key_of(k): value for k, value in _partition_values(piece.file, self.root).items()}
+        in_file = [name for name in self.columns if key_of(name) not in fixed]
+        for rows, lines in READERS[self.format](piece, in_file):
+            present, columns = sorted(set[str]().union(*rows)), {}
+            for name in (*self.columns, PROBLEM, RAW):
+                column = _column(rows, [key for key in present if key_of(key) == key_of(name)])
+                if key_of(name) in fixed:
+                    column = pa.array([fixed[key_of(name)]] * len(rows), pa.string())
+                if name in self.times:
+                    column = respell_times(column, self.date_order)
+                elif name in self.numbers and self.format == "csv":
+                    column = respell_numbers(column)
+                columns[name] = column
+            numbers = pa.array(lines, pa.int64()).cast(pa.string())
+            yield pa.record_batch(
+                columns | {PLACE: pc.binary_join_element_wise(piece.place, numbers, "")}
+            )
+
+
+def _run_tasks(
+    numbers: Iterator[pa.RecordBatch], parser: _Parser, tasks: list[list[Piece]]
+) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    for batch in numbers:
+        for piece in (piece for task in batch["id"].to_pylist() for piece in tasks[task]):
+            yield from parser.batches(piece)
+
+
+def _tasks(table: Table, encoding: str, cores: int) -> list[list[Piece]]:
+    sizes = {file: file.info().size for file in table.paths}
+    total = sum(sizes.values())
+    count = min(-(-total // SMALLEST_PIECE), cores * -(-total // (cores * LARGEST_PIECE))) or 1
+    pieces: list[Piece] = []
+    for file, size in sizes.items():
+        whole, parts = Piece(file, encoding), round(size * count / max(total, 1))
+        if parts > 1 and table.format != "csv" and not COMPRESSED.search(file.name):
+            whole = _whole(file, table.format, encoding)
+            if whole.is_utf8(whole.head()):
+                # The end goes first, so that a file that is cut off is refused at once.
+                starts = [size * part // parts for part in range(parts + 1)]
+                pieces += [Piece(file, "utf-8", *starts[at : at + 2]) for at in range(parts)][::-1]
+                continue
+        pieces.append(whole)
+    costs = {at: (p.end or sizes[p.file]) // 4096 - p.start // 4096 for at, p in enumerate(pieces)}
+    groups = balance(costs, min(max(count, cores), len(pieces)))
+    return [[pieces[at] for at in group] for group in sorted(groups, key=min)]
+
+
+def _frame(spark: SparkSession, parser: _Parser, tasks: list[list[Piece]]) -> DataFrame:
+    names = (*parser.columns, PROBLEM, RAW, PLACE)
+    return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(
+        partial(_run_tasks, parser=parser, tasks=tasks),
+        T.StructType([T.StructField(name, T.StringType()) for name in names]),
+    )
+
+
+def _date_order(frame: DataFrame, times: list[str], name: str) -> str:
+    """The only order of day and month that fits every date in the table."""
+    dates = frame.select(F.explode(F.array(*map(quoted, times))).alias("text"))
+    first, second, year = (F.regexp_extract("text", THREE_NUMBERS, group) for group in (1, 3, 4))
+    with passing_on_input_errors():
+        (seen,) = (
+            dates.where(F.col("text").rlike(THREE_NUMBERS))
+            .agg(
+                F.min(F.when(first.cast("int") > 12, F.col("text"))).alias("dmy"),
+                F.min(F.when(second.cast("int") > 12, F.col("text"))).alias("mdy"),
+                F.min(F.length(year)).alias("year_digits"),
+                F.min("text").alias("example"),
+            )
+            .collect()
+        )
+    if seen.dmy and seen.mdy:
+        raise InputError(
+            f"{name} has dates with the day first ({seen.dmy}) and with the month first "
+            f"({seen.mdy}). Save them in one order, best as 2024-01-31."
+        )
+    if seen.mdy or (seen.dmy and seen.year_digits == 4):
+        return "mdy" if seen.mdy else "dmy"
+    raise InputError(
+        f"{name} has dates such as {seen.example}, whose order of day and month is ambiguous. "
+        "Give --date-order dmy, mdy or ymd."
+    )
+
+
+def _sample(piece: Piece, table: Table, plan: Plan) -> tuple[list[str], list[Row]]:
+    """The columns that the table has, or may have further on, and its first rows."""
+    fixed, read = list(_partition_values(piece.file, table.root)), READERS[table.format]
+    if table.format == "csv":
+        names = csv_rows.find_header(piece, plan.known_names).names
+        if not names:
+            raise InputError(f"{piece.file.name} is empty.")
+        plan.check([*names, *fixed])
+        return [*names, *fixed], next(read(piece, plan.needed(names))).rows
+    rows = next((batch.rows for batch in read(piece, []) if batch.rows), [])
+    names = [*sorted(set[str]().union(*rows) - {PROBLEM, RAW}), *fixed]
+    # A row leaves out what it lacks, so the first rows need not show every column.
+    return names + plan.absent(names), rows
+
+
+def read_text_table(spark: SparkSession, table: Table, plan: Plan, parsing: Parsing) -> DataFrame:
+    first = next((file for file in table.paths if file.info().size), table.paths[0])
+    names, rows = _sample(_whole(first, table.format, parsing.encoding), table, plan)
+    columns = plan.needed(names)
+    times, numbers = plan.times_and_numbers(columns)
+    parser = _Parser(table.format, table.root, columns, times, numbers, parsing.date_order)
+    tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
+    sampled = (row.get(name) or "" for row in rows for name in times)
+    if not parsing.date_order and any(map(re.compile(THREE_NUMBERS).match, sampled)):
+        only_times = _frame(spark, replace(parser, columns=times, times=[]), tasks)
+        parser = replace(parser, date_order=_date_order(only_times, times, table.name))
+    return _frame(spark, parser, tasks)
