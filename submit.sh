@@ -3,7 +3,7 @@
 # master, through spark-submit for any other.
 #
 #   ./submit.sh COMMAND [ARGUMENTS] [SPARK-SUBMIT OPTIONS] [--dry-run]
-#   ./submit.sh test | slow | lint | benchmark NAME
+#   ./submit.sh test | slow | lint | extras | benchmark NAME
 #
 # PTEM_VENV moves the environment. PTEM_PYTHON picks the interpreter that makes it.
 set -euo pipefail
@@ -63,7 +63,15 @@ case ${1:-} in
         cd "$here"
         "$python" -m ruff check .
         "$python" -m ruff format --check .
+        "$venv/bin/lint-imports" --no-cache
         exec "$python" -m mypy
+        ;;
+    extras) # What the tests of lakes, the report and installation need. They skip without it.
+        check_java
+        command -v mvn >/dev/null || refuse "Maven is needed" maven maven maven
+        install integration
+        exec mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
+            dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
         ;;
     benchmark)
         check_java

@@ -30,6 +30,7 @@ from ptem_spark.simulation.forum import finish_forum, write_blocks
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PTEM_DATA", ROOT.parent / "shared" / "data"))
+THREAD_FIT = ("--topics", "4", "--shards", "3", "--max-df", "1", "--alpha", "0.5")
 SMALL_FIT = ("--topics", "4", "--shards", "3", "--max-df", "1", "--origin", "2020-01-01")
 
 
@@ -168,8 +169,9 @@ def tables_of(store):
     return {path.name: pq.read_table(path) for path in latest(store).iterdir() if path.is_dir()}
 
 
-def assert_same_tables(first, second):
+def assert_same_tables(first, second, but=None):
     expected, found = tables_of(first), tables_of(second)
+    found.pop(but, None)
     assert len(expected) >= 5
     assert found.keys() == expected.keys()
     assert [name for name in expected if not found[name].equals(expected[name])] == []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ptem_spark.errors import InputError
-from ptem_spark.models.ptem.search import search
+from ptem_spark.models.search import try_counts
 from ptem_spark.simulation.draw import draw_block, draw_topics
 from ptem_spark.simulation.settings import Simulation
 from tests.studies import EFFECT_FORUM, NULL_FORUMS, TRUE_THETA, claims, column, covered, study
@@ -77,7 +77,7 @@ def test_search_widens_past_either_edge(best):
         assert topics not in tried
         return tried.setdefault(topics, abs(np.log(topics / best)))
 
-    search(eaic, answers=1000, most=512)
+    try_counts(eaic, [], documents=1000)
     assert min(tried, key=tried.get) == pytest.approx(best, rel=0.08)
     assert len(tried) < 16
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -77,3 +79,21 @@ def test_frequency_bounds():
     assert frequency_bounds(10**6, Settings()) == (250, 250_000)
     assert frequency_bounds(10**6, Settings(preset="paper")) == (10_000, 250_000)
     assert frequency_bounds(100, Settings(min_df=0.07, max_df=0.29)) == (7, 29)
+
+
+@pytest.mark.parametrize(
+    "language, text, expected",
+    [
+        ("russian", "Ещё одна функция и эти функции: the функция", ["одна", "функция"]),
+        ("spanish", "Las tablas y la tabla de los usuarios, tablas", ["tablas", "usuarios"]),
+        ("portuguese", "Não é a classe, são as classes para comer; classe", ["classe", "comer"]),
+        ("english", "Thanks: geese and a goose, the hop", ["hop"]),
+    ],
+)
+def test_languages_and_added_stop_words(tmp_path, language, text, expected):
+    (tmp_path / "words.txt").write_text("\ufeffGoose\r\n")
+    rules = TextRules.of(
+        Settings(language=language, stop_words=["thanks,é", f"@{tmp_path}/words.txt"])
+    )
+    spellings = Counter(tokenize(pa.array([text]), rules)[0].as_py())
+    assert group_by_lemma(spellings, rules).words == expected

@@ -23,11 +23,8 @@ from ptem_spark.settings import Settings
 
 def program(corpus: Corpus) -> Program:
     modules = (stage_steps, steps, assessment, adjusted, shard_tables)
-    every_step: tuple[Step, ...] = (
-        cooccurrence,
-        relabel,
-        *(step for module in modules for step in module.STEPS),
-    )
+    own = (step for module in modules for step in module.STEPS)
+    every_step: tuple[Step, ...] = (cooccurrence, relabel, *own)
     return Program(partial(open_shard, corpus.folder), corpus.shard_tokens, every_step)
 
 

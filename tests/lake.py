@@ -1,0 +1,59 @@
+"""Real connectors and an S3 server on loopback, with dummy keys."""
+
+import logging
+import os
+import sys
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from ptem_spark.pipeline.opening import DELTA
+
+JARS = sorted(Path(sys.prefix, "connectors").glob("*.jar"))
+IS_INSTALLED = bool(JARS and find_spec("moto"))
+BUCKET, SECRET = "lake", "dummy-secret-key"
+needed = pytest.mark.skipif(
+    not IS_INSTALLED, reason="no Iceberg, Delta or S3: run ./submit.sh extras"
+)
+
+
+@contextmanager
+def s3_server():
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    os.environ.update(
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        AWS_ACCESS_KEY_ID="dummy",
+        AWS_SECRET_ACCESS_KEY=SECRET,
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+    )
+    boto3.client("s3").create_bucket(Bucket=BUCKET)
+    try:
+        yield
+    finally:
+        server.stop()
+
+
+@contextmanager
+def settings(folder):
+    """For Spark, as KEY=VALUE."""
+    conf = {"spark.sql.warehouse.dir": folder / "warehouse"}
+    if not IS_INSTALLED:
+        yield [f"{key}={value}" for key, value in conf.items()]
+        return
+    conf |= DELTA | {
+        "spark.driver.extraClassPath": JARS[0].parent / "*",
+        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.ice.type": "hadoop",
+        "spark.sql.catalog.ice.warehouse": folder / "iceberg",
+        "spark.databricks.delta.snapshotPartitions": 1,
+    }
+    with s3_server():
+        yield [f"{key}={value}" for key, value in conf.items()]

@@ -1,0 +1,223 @@
+"""route, score and evaluate."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from scipy import optimize, special
+
+from ptem_spark.evaluation.metrics import Tally, paired_interval
+from ptem_spark.routing.features import PRIOR_WEIGHTS
+from ptem_spark.routing.learning import (
+    COUNT_ALONE,
+    PRIOR_SD,
+    Examples,
+    Lessons,
+    _check,
+    fit_weights,
+)
+from tests.community import THEME_WORDS, authority_on
+from tests.support import THREAD_FIT, manifest_of, table_of
+
+
+@pytest.fixture
+def routed(ptem, site_stores, tmp_path):
+    """Routes 12 questions. Question n is on theme n % 4, and the first is by that theme's authority."""
+    titles = [" ".join(THEME_WORDS[n % 4][n : n + 3]) for n in range(12)]
+    owners = [authority_on(0), *[None] * 11]
+    pd.DataFrame({"Id": range(12), "Title": titles, "OwnerUserId": owners}).to_csv(
+        tmp_path / "new.csv"
+    )
+
+    def route(*flags, model="ptem"):
+        status, _, errors = ptem(
+            "route", site_stores(model), tmp_path / "new.csv", "--output", tmp_path / "out", *flags
+        )
+        assert status == 0, errors
+        return pd.read_parquet(tmp_path / "out").sort_values(["question_id", "rank"])
+
+    return route
+
+
+@pytest.mark.parametrize("model", ["ptem", "cat"])
+def test_the_authority_on_a_questions_topic_comes_first_but_never_the_asker(routed, model):
+    rows = routed("--top", 3, model=model)
+    assert rows["rank"].tolist() == [1, 2, 3] * 12
+    assert rows.query("rank == 1").user_id.tolist()[1:] == [
+        authority_on(n % 4) for n in range(1, 12)
+    ]
+    assert authority_on(0) not in rows.query("question_id == 0").user_id.tolist()
+    assert (rows.groupby("question_id").score.diff().dropna() <= 0).all()
+    assert rows.reason.str.match("[A-Z0-9]").all()
+    assert set(rows.query("user_id == 11").display_name) == {"member 11"}
+
+
+def test_people_can_be_spared(routed, site, tmp_path):
+    (tmp_path / "left.csv").write_bytes(b'\xef\xbb\xbfuser,why\r\n11,left\r\n"21"\r\n')
+    everyone = routed("--top", 1000, "--exclude", tmp_path / "left.csv")
+    assert (everyone.user_id.nunique(), {11, 21} & set(everyone.user_id)) == (18, set())
+
+    answers = pd.read_parquet(site / "posts.parquet").query("post_type_id == 2")
+    idle = answers.creation_date.max() - answers.groupby("owner_user_id").creation_date.max()
+    assert set(routed("--top", 1000, "--active-within", 5).user_id) == set(
+        idle[idle <= "5 days"].index
+    )
+
+    capped = routed("--top", 3, "--max-per-user", 2)
+    assert (capped.user_id.value_counts().max(), capped["rank"].tolist()) == (2, [1, 2, 3] * 12)
+    assert not capped.duplicated(["question_id", "user_id"]).any()
+
+
+def test_one_text_is_routed_without_spark_numba_or_nltk(site_stores):
+    script = (
+        "import sys; from ptem_spark.cli.main import run; assert run(sys.argv[1:]) == 0; "
+        "assert not {'pyspark', 'numba', 'nltk'} & set(sys.modules)"
+    )
+    command = ["route", site_stores("ptem"), "--text", " ".join(THEME_WORDS[2][:4]), "--top", "1"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *command], check=True, capture_output=True, text=True
+    )
+    assert "member 21 (21)" in done.stdout
+
+
+def test_an_output_folder_with_other_content_is_left_alone(ptem, site, site_stores, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    status, _, errors = ptem("route", site_stores("ptem"), site, "--output", tmp_path)
+    assert (status, "notes.txt" in errors, len(list(tmp_path.iterdir()))) == (2, True, 1)
+
+
+def test_the_blend_is_the_maximum_of_its_posterior_and_yields_to_a_better_answer_count():
+    random, prior = np.random.default_rng(0), np.array(list(PRIOR_WEIGHTS.values()))
+    features, offsets = random.normal(size=(80, 6, len(prior))), random.normal(size=(80, 6))
+    worth = np.eye(6)[features[..., 0].argmax(axis=1)]
+
+    def loss(weights):
+        chances = special.log_softmax(features @ weights + offsets, axis=1)
+        return ((weights - prior) ** 2).sum() / 2 / PRIOR_SD**2 - (worth * chances).sum()
+
+    examples = [Examples(features, offsets, worth)]
+    np.testing.assert_allclose(
+        list(fit_weights(examples).values()), optimize.minimize(loss, prior).x, atol=1e-3
+    )
+    ranks = random.random(50)
+    assert Lessons(examples, _check(ranks / 2, ranks)).weights() == COUNT_ALONE
+    assert Lessons(examples, _check(ranks, ranks / 2)).weights() != COUNT_ALONE
+
+
+def test_metrics_against_sums_by_hand():
+    tally, scores = Tally("task"), np.array([[3.0, 2, 1], [1, 1, -np.inf], [1, 2, 3]])
+    tally.add(
+        "method", scores, np.array([1, 0, -1]), np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]], bool)
+    )
+    values = {row["metric"]: row["value"] for row in tally.metrics("method")}
+    assert (values["mrr"], values["precision@1"], values["precision@5"]) == (
+        (1 / 2 + 1 / 1.5) / 2,
+        0,
+        1,
+    )
+    assert values["ndcg@10"] == pytest.approx(
+        ((3 / np.log2(3) + 1 / 2) / (3 + 1 / np.log2(3)) + 1) / 2
+    )
+    gaps = np.random.default_rng(0).normal(1, 2, 400)
+    np.testing.assert_allclose(
+        paired_interval(gaps), gaps.mean() + np.array([-1.96, 1.96]) * gaps.std() / 20, atol=0.02
+    )
+
+
+def test_score_follows_the_model_for_known_and_unseen_users(ptem, site, site_stores, tmp_path):
+    store, posts = site_stores("ptem"), pd.read_parquet(site / "posts.parquet")
+    new = (
+        posts.query("owner_user_id == 11")
+        .iloc[[0, 0, 0]]
+        .assign(id=[9001, 9002, 9003], score=[40, 0, 0])
+    )
+    new = new.assign(
+        owner_user_id=[11, 11, 777],
+        creation_date=pd.to_datetime(["2021-01-01", "2021-01-02", "2021-01-02"]),
+    )
+    pd.concat([posts[:50], new]).to_parquet(tmp_path / "later.parquet")
+    assert ptem("score", store, tmp_path / "later.parquet", "--output", tmp_path / "out")[0] == 0
+    scores = pd.read_parquet(tmp_path / "out").sort_values("answer_id")
+    own = table_of(store, "answers").to_pandas().query("user_id == 11")
+    assert (scores.answer_id.tolist(), scores.known_user.tolist()) == (
+        [9001, 9002, 9003],
+        [True, True, False],
+    )
+    assert set(scores.topic) == set(own.topic)
+    days = (
+        new.creation_date - pd.Timestamp(manifest_of(store)["corpus"]["origin"]).tz_localize(None)
+    ) / pd.Timedelta(days=1)
+    np.testing.assert_allclose(scores.popularity, [own.votes.sum(), own.votes.sum() + 40, 0] / days)
+    theta = (
+        table_of(store, "coefficients")
+        .to_pandas()
+        .query("model == 'paper'")
+        .set_index("term")
+        .estimate
+    )
+    cell = (
+        table_of(store, "expertise")
+        .to_pandas()
+        .query(f"user_id == 11 and topic == {own.topic.max()}")
+        .iloc[0]
+    )
+    x, sd = np.array([cell.expertise] * 2 + [0]), np.array([cell.expertise_sd] * 2 + [1])
+    log_means = (
+        theta.intercept
+        + theta.popularity * scores.popularity
+        + theta.expertise * x
+        + (theta.expertise * sd) ** 2 / 2
+    )
+    np.testing.assert_allclose(scores.expected_votes, np.exp(log_means), rtol=1e-6)
+    assert ptem("score", site_stores("cat"), site, "--output", tmp_path / "out")[0] == 2
+
+
+@pytest.mark.parametrize("split", ["time", pytest.param("random", marks=pytest.mark.slow)])
+def test_nothing_from_a_held_out_thread_reaches_a_prediction(ptem, site, tmp_path, split):
+    def evaluate(posts, name):
+        posts.to_parquet(tmp_path / f"{name}.parquet")
+        flags = ("--split", split, "--sweeps", 30, *THREAD_FIT)
+        status, out, errors = ptem(
+            "evaluate", tmp_path / f"{name}.parquet", "--output", tmp_path / name, *flags
+        )
+        assert (status, "InDegree + ART" in out) == (0, True), errors
+        return {
+            table: pq.read_table(tmp_path / name / table)
+            for table in ("predictions", "perplexity", "metrics")
+        }
+
+    posts = pd.read_parquet(site / "posts.parquet")
+    first = evaluate(posts, "first")
+    held = posts.parent_id.fillna(posts.id).isin(first["predictions"]["question_id"].to_pylist())
+    answers = held & (posts.post_type_id == 2)
+    posts.loc[held, "accepted_answer_id"] += 1
+    posts.loc[answers, "score"] = range(answers.sum())
+    posts.loc[answers, "body"] += " unheard"
+    second = evaluate(posts, "second")
+    assert first["predictions"].equals(second["predictions"])
+    assert first["perplexity"].equals(second["perplexity"])
+    assert not first["metrics"].equals(second["metrics"])
+    mrr = (
+        first["metrics"]
+        .to_pandas()
+        .query("task == 'routing' and metric == 'mrr'")
+        .set_index("method")
+    )
+    assert (mrr.value["router"], mrr.ci_low["answer count"] > 0) == (1, True)
+    curves = first["perplexity"].to_pandas().groupby("model").perplexity
+    assert (curves.last() < curves.first() / 2).all()
+
+
+@pytest.mark.slow
+def test_routing_on_onstartups_reproduces_the_baselines_and_beats_them(ptem, data, tmp_path):
+    flags = ("--topics", 30, "--sweeps", 20)
+    assert ptem("evaluate", data / "onstartups-2013.7z", "--output", tmp_path, *flags)[0] == 0
+    rows = pd.read_parquet(tmp_path / "metrics").query("task == 'routing' and metric == 'mrr'")
+    mrr = rows.set_index("method").value
+    assert json.loads((tmp_path / "evaluation.json").read_text())["counted_questions"] == 370
+    assert mrr[["answer count", "InDegree", "recency"]].round(3).tolist() == [0.070, 0.112, 0.208]
+    assert mrr["router"] >= 1.4 * mrr[["answer count", "InDegree", "recency", "BM25"]].max()
