@@ -149,7 +149,7 @@ class Settings(Reading, frozen=True):
     eta: Prior = 10.0
     """For cat: the prior weight of an answer, in tokens. A best answer has ten times as much."""
     start: Literal["annealed", "random"] = "annealed"
-    """annealed: several annealed runs, merged, which escapes poor modes. random: the paper's."""
+    """annealed: several short runs, merged, which escapes poor modes. random: the paper's."""
     burn_in: Annotated[int, Field(ge=0, le=10_000)] = 10
     """Sweeps discarded at the start of each E-step (the paper's G0)."""
     draws: Annotated[int, Field(ge=40, le=10_000)] = 100

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ptem_spark.simulation.themes import THEMES
 
-THEME_WORDS = [theme.split() if isinstance(theme, str) else list(theme) for theme in THEMES[:4]]
+THEME_WORDS = [words.split() for words in THEMES.values()][:4]
 HOSTILE = '</script><img src=x onerror="document.title=1">\x1b[2J[red]{{ 7*7 }}'
 START = pd.Timestamp("2020-01-01")
 

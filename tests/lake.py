@@ -49,7 +49,7 @@ def settings(folder):
         yield [f"{key}={value}" for key, value in conf.items()]
         return
     conf |= DELTA | {
-        "spark.driver.extraClassPath": JARS[0].parent / "*",
+        "spark.jars": ",".join(f"local:{jar}" for jar in JARS),
         "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.ice.type": "hadoop",
         "spark.sql.catalog.ice.warehouse": folder / "iceberg",

@@ -236,7 +236,7 @@ def test_threads_with_no_pair_are_counted_and_change_nothing(ptem, site, site_st
     extra = posts.iloc[[0, 1, 0, 1, 1]].assign(
         id=range(9001, 9006), owner_user_id=[7, 7, None, 7, 7]
     )
-    extra = extra.assign(parent_id=[None, 9001, None, 9003, 404])
+    extra = extra.assign(parent_id=[None, 9001, None, 9003, 9999])
     pd.concat([extra, posts.sample(frac=1, random_state=0)]).to_parquet(tmp_path / "p.parquet")
     flags = ("--model", "at", "--users", site / "users.parquet", "--routing-posts", 0, *THREAD_FIT)
     assert ptem("fit", tmp_path / "p.parquet", "--output", tmp_path / "out", *flags)[0] == 0

@@ -133,7 +133,7 @@ REFUSED = {
     "short.csv": (CSV + "5,2\n", "short.csv line 7 .* 2 fields"),
     "open.csv": (CSV[: CSV.index("then")], "open.csv line 3 .* cut off"),
     "rounded.csv": (CSV.replace("\n3000000001", "\n3.1E+09"), 'line 3: .* unreadable id "3.1E'),
-    "twice.csv": (with_column("Id", [7, 8, 9]), "line 2 has different values .* Id#1"),
+    "twice.csv": (with_column("Id", [7, 8, 9]), "line 2 has different values .*=Id#1"),
     "latin.csv": (CSV.encode("cp1252"), "line 2 is not UTF-8 .* --encoding"),
     "broken.jsonl": (JSONL + '{"Id": 5,\n', "broken.jsonl line 4 is a malformed row"),
     "array.json": (json.dumps(ROWS), "JSON Lines"),

@@ -20,7 +20,7 @@ BLUE, ORANGE, GREEN, GREY = COLOURS = ("#1f5fa8", "#c2560c", "#2b7a4b", "#6b7280
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ptem",
-    "font.size": 9.5,
+    "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -33,7 +33,7 @@ def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argume
     def as_uri(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
         with matplotlib.rc_context(STYLE):
             figure, image = Figure((4.4, 2.7)), io.BytesIO()
-            draw(figure.add_axes((0.16, 0.18, 0.81, 0.78)), *arguments, **options)
+            draw(figure.add_axes((0.17, 0.18, 0.8, 0.78)), *arguments, **options)
             FigureCanvasSVG(figure).print_svg(image, metadata={"Date": None, "Creator": None})
         return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
@@ -53,7 +53,7 @@ def intervals(axes: Axes, rows: dict[str, Row]) -> None:
     axes.set(
         yticks=[], ylim=(0.5 - len(rows), 0.6), xlabel="Effect of popularity on log votes (β2)"
     )
-    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.spines["left"].set_visible(False)
 
 

@@ -14,7 +14,7 @@ from dateutil import parser
 
 MISSING = pa.array(["NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "\\N"])
 PLAIN_TIME = (
-    r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|[\d.]{9,}\d{4}|)$"
+    r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|\d{9,}(\.\d+)?|)$"
 )
 THREE_NUMBERS = r"^\s*(\d{1,2})([/.-]) ?(\d{1,2})[/.-] ?(\d{4}|\d\d)\b"
 SPREADSHEET_DAY = re.compile(r"[2-7]\d{4}([.,]\d+)?")

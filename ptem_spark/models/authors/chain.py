@@ -4,26 +4,40 @@ import numpy as np
 
 from ptem_spark.arrays import Array
 from ptem_spark.models.authors import steps
+from ptem_spark.models.pooling import pool_topics
 from ptem_spark.models.workbench import WordChain, log_dirichlet_multinomial
 
 END_OF_TIME = 2**62
+STARTING_RUNS = 4
+SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC = 20_000, 400
 NO_AUTHORS = np.zeros((1, 1), np.int32)
 
 
 class Chain(WordChain):
     author_topic: Array = NO_AUTHORS
 
-    def scatter(self, word_topic: Array | None = None, before: int = END_OF_TIME) -> None:
+    def scatter(self, word_topic: Array | None = None, before: int = END_OF_TIME, share: float = 1.0) -> None:
         """Gives each token a topic: any, or one as likely as `word_topic` makes it for its word."""
         weights = np.ones((1, self.problem.topic_count)) if word_topic is None else word_topic
         self.engine.run(
             steps.scatter,
             cumulative=np.cumsum(weights, axis=1),
-            share=self.problem.share,
+            share=min(share, self.problem.share),
             before=before,
             key=self.key_for("scatter"),
         )
         self.recount()
+
+    def start(self, sweeps: int) -> None:
+        """Merges the topics of a few short runs, since each alone may fuse two and split a third."""
+        topic_count, found = self.problem.topic_count, []
+        share = max(SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC * topic_count) / self.problem.corpus.documents
+        for _ in range(STARTING_RUNS):
+            self.scatter(share=share)
+            for _ in range(sweeps // (STARTING_RUNS + 1)):
+                self.sweep()
+            found.append(self.word_topic.copy())
+        self.scatter(pool_topics(np.hstack(found), topic_count) + self.problem.settings.gamma)
 
     def recount(self) -> None:
         corpus = self.problem.corpus

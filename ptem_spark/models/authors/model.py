@@ -106,8 +106,11 @@ def _start(bench: Workbench, chain: Chain, may_inherit: bool) -> Round:
         old = ancestor.starting_counts(problem.corpus.vocabulary)
     sweeps = min(COLD_SWEEPS if old is None else WARM_SWEEPS, problem.settings.max_sweeps // 2)
     bench.progress.begin(f"{problem.topic_count} topics: start", sweeps)
-    chain.scatter(old)
-    for _ in range(sweeps):
+    if old is None and problem.settings.start != "random":
+        chain.start(sweeps)
+    else:
+        chain.scatter(old)
+    while chain.sweeps < sweeps:
         chain.sweep()
     return Round(sweeps, np.zeros(0), math.inf, np.zeros(0), 0.0, False)
 
