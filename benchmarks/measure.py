@@ -1,15 +1,20 @@
 """Runs a command as a user would, and measures it from outside."""
 
-import subprocess
+import re
+import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import psutil
 
 from tests.support import ROOT, environment
 
 GB = 1e9
+STAGE = re.compile(r'(?:^[\d:]+ |")(\w+)"?: ([\d.]+)(?: s$|[,}])', re.M)
+"""In a job's log line, or in the JSON that a script prints."""
 
 
 @dataclass
@@ -19,6 +24,7 @@ class Measured:
     """All of the job's processes together, counting shared pages once."""
     driver_gb: float
     """The Python driver's own memory, without files that it has mapped."""
+    stages: dict[str, float]
 
 
 def _memory(root, other_roots):
@@ -39,22 +45,40 @@ def _memory(root, other_roots):
     return total, driver
 
 
-def run_job(*arguments, also=(), allowed=(0,), log=subprocess.DEVNULL):
-    """`also` lists the ids of other processes that work for the job, such as a cluster's."""
+def _run(command, also=(), allowed=(0,), log=None):
     started, peak, driver_peak = time.perf_counter(), 0, 0
-    command = [ROOT / "submit.sh", *map(str, arguments)]
-    job = psutil.Popen(command, env=environment(), stdout=log, stderr=log)
-    while job.poll() is None:
-        with suppress(psutil.Error):
-            total, driver = _memory(job, [psutil.Process(pid) for pid in also])
-            peak, driver_peak = max(peak, total), max(driver_peak, driver)
-        time.sleep(0.2)
+    with tempfile.TemporaryFile("w+") as output:
+        job = psutil.Popen(
+            list(map(str, command)),
+            env=environment(),
+            cwd=ROOT,
+            stdout=output,
+            stderr=log or output,
+        )
+        while job.poll() is None:
+            with suppress(psutil.Error):
+                total, driver = _memory(job, [psutil.Process(pid) for pid in also])
+                peak, driver_peak = max(peak, total), max(driver_peak, driver)
+                job.wait(0.5)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        printed = output.read()
     if job.returncode not in allowed:
-        raise SystemExit(f"{command} ended with status {job.returncode}")
-    return Measured(time.perf_counter() - started, peak / GB, driver_peak / GB)
+        raise SystemExit(f"{command} ended with status {job.returncode}: {printed[-2000:]}")
+    stages = {name: float(value) for name, value in STAGE.findall(printed)}
+    return Measured(seconds, peak / GB, driver_peak / GB, stages)
+
+
+def run_job(*arguments, **options):
+    """`also` lists the ids of other processes that work for the job, such as a cluster's."""
+    return _run([ROOT / "submit.sh", *arguments], **options)
+
+
+def run_module(*arguments):
+    return _run([sys.executable, "-m", *arguments])
 
 
 def print_table(headers, rows):
-    for row in (headers, ["---"] * len(headers), *rows):
+    for row in chain([headers, ["---"] * len(headers)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()

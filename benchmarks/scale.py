@@ -45,7 +45,7 @@ def measure(answers, folder):
         f"{job.seconds:.0f}",
         f"{job.seconds / corpus['answers'] * 1e6:.0f}",
         f"{job.peak_gb:.1f}",
-        *(f"{seconds[stage]:.0f}" for stage in ("read", "prepare", "fit", "adjust", "write")),
+        *(f"{seconds[stage]:.0f}" for stage in ("read", "prepare", "fit", "adjust", "routing")),
         fit["sweeps"],
         f"{fit['sweep_seconds'] * 1e3:.0f}",
         f"{drawn.seconds:.0f}",
@@ -54,7 +54,7 @@ def measure(answers, folder):
 
 def main(*sizes):
     headers = ["Answers", "Tokens", "Shards", "Seconds", "µs an answer", "Peak GB"]
-    headers += ["read", "prepare", "fit", "adjust", "write", "Sweeps", "ms a sweep", "`simulate`"]
+    headers += ["read", "prepare", "fit", "adjust", "routing", "Sweeps", "ms a sweep", "`simulate`"]
     with tempfile.TemporaryDirectory() as folder:
         sizes = map(int, sizes or (10**5, 10**6, 10**7))
         print_table(headers, (measure(answers, Path(folder, str(answers))) for answers in sizes))

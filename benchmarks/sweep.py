@@ -1,74 +1,156 @@
-"""A whole PTEM sweep against tomotopy's LDA, on the same tokens and cores.
-
-./submit.sh benchmark sweep [INPUT]
-"""
+"""Whole sweeps against their peers, on the same tokens and cores."""
 
 import os
-import sys
-import tempfile
 import time
 import warnings
 from statistics import median
 
+import numpy as np
 import tomotopy
+from gensim.models import AuthorTopicModel
 
 from benchmarks.measure import print_table
 from ptem_spark.engines.local import LocalEngine
+from ptem_spark.models.authors import chain as authors
+from ptem_spark.models.authors.heldout import HeldOut, log_likelihoods
+from ptem_spark.models.ptem import chain as ptem
 from ptem_spark.models.ptem import em
-from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.model import program
-from ptem_spark.models.workbench import Problem
-from ptem_spark.session import spark_session
-from ptem_spark.settings import Execution, Settings
-from tests.preparing import documents_of, prepared
-from tests.support import DATA
+from ptem_spark.models.workbench import TRAINING_SHARE, Problem
+from ptem_spark.pipeline.families import family_of
+from ptem_spark.settings import Settings
+from tests.preparing import documents_of
 
 CORES = os.cpu_count()
-WARM_UP, ROUNDS, SWEEPS = 100, 5, 20
+ROUNDS, SWEEPS, GENSIM_PASSES = 5, 10, 5
 
 
-def seconds_per_sweep(sweep_many):
-    started = time.perf_counter()
-    sweep_many(SWEEPS)
-    return (time.perf_counter() - started) / SWEEPS
+def started_chain(corpus, model, topics, cores=CORES, share=1.0):
+    settings = Settings(model=model)
+    engine = LocalEngine(family_of(settings).program(corpus, settings), cores)
+    chain = (ptem if model == "ptem" else authors).Chain(
+        engine, Problem(corpus, settings, topics, share), "timed"
+    )
+    chain.scatter(share=share)
+    return chain
 
 
-def compare(corpus, topics):
-    chain = Chain(LocalEngine(program(corpus), CORES), Problem(corpus, Settings(), topics), "timed")
-    chain.scatter(1.0)
-    for _ in range(WARM_UP):
+def sweeper(corpus, model, topics, cores=CORES, warm_up=50):
+    """Gives a function that makes some sweeps of a chain that has left its random start."""
+    chain = started_chain(corpus, model, topics, cores)
+    for _ in range(warm_up):
         chain.sweep()
-    theta = em.first_theta(chain)
+    given = [em.first_theta(chain)] if model == "ptem" else []
+    return lambda sweeps: [chain.sweep(*given) for _ in range(sweeps)]
 
+
+def lda_sweeper(corpus, topics):
+    warnings.filterwarnings("ignore", "The training result may differ")
     lda = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=1)
     lda.optim_interval = 0
     for words in filter(None, documents_of(corpus)["words"].to_pylist()):
         lda.add_doc(list(map(str, words)))
-    lda.train(WARM_UP, workers=CORES)
+    lda.train(50, workers=CORES)
+    return lambda sweeps: lda.train(sweeps, workers=CORES)
 
-    def ours(sweeps):
-        for _ in range(sweeps):
-            chain.sweep(theta)
 
-    # Taking turns shares out whatever else the machine is doing.
-    rounds = [
-        (seconds_per_sweep(ours), seconds_per_sweep(lambda n: lda.train(n, workers=CORES)))
-        for _ in range(ROUNDS)
+def seconds_per_sweep(sweepers):
+    """The median of some rounds. Taking turns shares out whatever else the machine is doing."""
+
+    def timed(sweep_many):
+        started = time.perf_counter()
+        sweep_many(SWEEPS)
+        return (time.perf_counter() - started) / SWEEPS
+
+    rounds = [[timed(sweep_many) for sweep_many in sweepers] for _ in range(ROUNDS)]
+    return [median(times) for times in zip(*rounds, strict=True)]
+
+
+def against_tomotopy(corpus, models):
+    rows, tokens = [], sum(corpus.shard_tokens)
+    for topics in (30, 100):
+        sweepers = [
+            lda_sweeper(corpus, topics),
+            *(sweeper(corpus, model, topics) for model in models),
+        ]
+        peer, *ours = seconds_per_sweep(sweepers)
+        rows += [
+            [
+                model,
+                topics,
+                f"{own * 1e3:.1f}",
+                f"{own * CORES / tokens * 1e9:.0f}",
+                f"{peer * 1e3:.1f}",
+                f"{peer / own:.1f}x",
+            ]
+            for model, own in zip(models, ours, strict=True)
+        ]
+    print(f"{tokens:,} tokens, {CORES} cores, tomotopy on {tomotopy.isa}\n")
+    print_table(
+        ["Model", "Topics", "ms a sweep", "Core-ns a token", "tomotopy's ms", "Ratio"], rows
+    )
+
+
+def _gensim(threads, corpus, heldout, topics):
+    """Its seconds and held-out log likelihood, by the formula and back-off that ours has."""
+    training = [row for row in threads if row["lot"] < TRAINING_SHARE]
+    bags = [
+        list(zip(*np.unique(row["words"], return_counts=True), strict=True)) for row in training
     ]
-    ptem, peer = map(median, zip(*rounds, strict=True))
-    return [topics, f"{ptem * 1e3:.1f} ms", f"{peer * 1e3:.1f} ms", f"{peer / ptem:.1f}x"]
+    written = {}
+    for place, row in enumerate(training):
+        for author in (row["asker_id"], *row["responder_ids"]):
+            written.setdefault(author, []).append(place)
+    names = dict(enumerate(corpus.vocabulary.words))
+    started = time.perf_counter()
+    model = AuthorTopicModel(
+        bags,
+        topics,
+        names,
+        written,
+        passes=GENSIM_PASSES,
+        alpha=50 / topics,
+        eta=0.01,
+        eval_every=0,
+        random_state=1,
+    )
+    seconds, gamma = time.perf_counter() - started, model.state.gamma
+    overall = (gamma - 50 / topics).sum(axis=0)
+
+    def topics_of(author):
+        counts = gamma[model.author2id[author]] if author in written else overall
+        return counts / counts.sum()
+
+    rows = heldout.threads.to_pylist()
+    mixtures = np.array(
+        [np.mean([*map(topics_of, (r["asker_id"], *r["responder_ids"]))], axis=0) for r in rows]
+    )
+    return seconds, log_likelihoods(
+        heldout.counts, mixtures, model.get_topics().T
+    ).sum() / heldout.counts.sum()
 
 
-def main(source=DATA / "onstartups-2013.7z"):
-    warnings.filterwarnings("ignore", "The training result may differ")
-    with tempfile.TemporaryDirectory() as scratch:
-        with spark_session(Execution(), input_bytes=0) as spark:
-            corpus = prepared(spark, source, scratch, Settings())
-        print(f"{sum(corpus.shard_tokens):,} tokens, {CORES} cores, tomotopy on {tomotopy.isa}\n")
-        print_table(
-            ["Topics", "PTEM", "tomotopy LDA", "Ratio"], [compare(corpus, k) for k in (30, 100)]
-        )
+def against_gensim(corpus, topics=30):
+    heldout = HeldOut.by_lot(corpus, TRAINING_SHARE)
+    peer_seconds, target = _gensim(documents_of(corpus).to_pylist(), corpus, heldout, topics)
+    started = time.perf_counter()
+    chain = started_chain(corpus, "at", topics, share=TRAINING_SHARE)
+    seconds = time.perf_counter() - started
+    while (reached := heldout.log_likelihood(chain)) < target and chain.sweeps < 300:
+        started = time.perf_counter()
+        chain.sweep()
+        seconds += time.perf_counter() - started
+    rows = [
+        [f"gensim, {GENSIM_PASSES} passes", f"{peer_seconds:.1f}", f"{np.exp(-target):.0f}"],
+        [f"AT, {chain.sweeps} sweeps", f"{seconds:.1f}", f"{np.exp(-reached):.0f}"],
+    ]
+    print_table(["Author-topic model", "Seconds", "Held-out perplexity"], rows)
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def against_one_core(corpus, topics=30):
+    one, every = seconds_per_sweep(
+        [sweeper(corpus, "ptem", topics, cores, warm_up=10) for cores in (1, CORES)]
+    )
+    print_table(
+        ["1 core", f"{CORES} cores", "Ratio"],
+        [[f"{one * 1e3:.0f} ms", f"{every * 1e3:.0f} ms", f"{one / every:.2f}x"]],
+    )

@@ -16,7 +16,9 @@ NO_AUTHORS = np.zeros((1, 1), np.int32)
 class Chain(WordChain):
     author_topic: Array = NO_AUTHORS
 
-    def scatter(self, word_topic: Array | None = None, before: int = END_OF_TIME, share: float = 1.0) -> None:
+    def scatter(
+        self, word_topic: Array | None = None, before: int = END_OF_TIME, share: float = 1.0
+    ) -> None:
         """Gives each token a topic: any, or one as likely as `word_topic` makes it for its word."""
         weights = np.ones((1, self.problem.topic_count)) if word_topic is None else word_topic
         self.engine.run(
@@ -31,7 +33,10 @@ class Chain(WordChain):
     def start(self, sweeps: int) -> None:
         """Merges the topics of a few short runs, since each alone may fuse two and split a third."""
         topic_count, found = self.problem.topic_count, []
-        share = max(SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC * topic_count) / self.problem.corpus.documents
+        share = (
+            max(SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC * topic_count)
+            / self.problem.corpus.documents
+        )
         for _ in range(STARTING_RUNS):
             self.scatter(share=share)
             for _ in range(sweeps // (STARTING_RUNS + 1)):

@@ -7,8 +7,8 @@ the topics of many runs keeps those that recur.
 import numpy as np
 
 from ptem_spark.arrays import Array
-from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.pooling import pool_topics
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.workbench import Problem
 
 RUNS, ROUGH_RUNS = 16, 8
