@@ -32,6 +32,8 @@ MODELS = ("at", "art", "cat")
 PEOPLE = ["a", "b", "c", "d"]
 # Asker, responders, best responder and words. The pair (a, b) is in both threads.
 TINY = [("a", ["b", "c", "d"], "c", [0, 1]), ("a", ["b"], None, [1])]
+# These share no source, so their tokens are drawn side by side.
+APART = [("a", ["b"], "b", [0, 1]), ("c", ["d"], None, [1, 1])]
 ALPHA, GAMMA, ETA = 0.4, 0.3, 0.2
 
 
@@ -65,8 +67,8 @@ def sources_of(thread, model):
     return [asker, *responders] if model == "at" else [(asker, other) for other in responders]
 
 
-def log_equation_10(model, topics, sources, topic_count):
-    words = [word for thread in TINY for word in thread[3]]
+def log_equation_10(model, topics, sources, topic_count, threads=TINY):
+    words = [word for thread in threads for word in thread[3]]
     total = 0.0
     for rows, columns, prior, width in (
         (topics, words, GAMMA, 2),
@@ -88,10 +90,10 @@ def log_equation_10(model, topics, sources, topic_count):
     return total
 
 
-def exact_distribution(model, topic_count):
-    choices = [sources_of(thread, model) for thread in TINY for _ in thread[3]]
+def exact_distribution(model, topic_count, threads=TINY):
+    choices = [sources_of(thread, model) for thread in threads for _ in thread[3]]
     states = list(product(product(range(topic_count), repeat=len(choices)), product(*choices)))
-    weights = np.exp([log_equation_10(model, *state, topic_count) for state in states])
+    weights = np.exp([log_equation_10(model, *state, topic_count, threads) for state in states])
     return dict(zip(states, weights / weights.sum(), strict=True))
 
 
@@ -119,6 +121,33 @@ def test_the_sampler_matches_exact_enumeration(tmp_path, model, draws):
     assert p_value(exact) > 0.001
     if model != "at":
         assert p_value(exact_distribution({"art": "cat", "cat": "art"}[model], 2)) < 1e-9
+
+
+@pytest.mark.parametrize("draws", sizes(6000, 100_000))
+def test_tokens_drawn_side_by_side_match_exact_enumeration(tmp_path, draws):
+    exact = exact_distribution("at", 2, APART)
+    seen = Counter(drawn_states(chain_for(tmp_path, APART, "at", 2), "at", draws, spacing=8))
+    expected = np.array(list(exact.values())) * draws
+    assert stats.chisquare([seen[state] for state in exact], expected).pvalue > 0.001
+
+
+def test_a_sweep_reaches_every_thread_and_keeps_the_counts(tmp_path):
+    random, threads = np.random.default_rng(1), []
+    for _ in range(300):
+        asker, *responders = random.permutation(PEOPLE)[: random.integers(2, 5)].tolist()
+        threads.append(
+            (asker, responders, None, sorted(random.integers(60, size=random.integers(1, 9))))
+        )
+    chain = chain_for(tmp_path, sorted(threads), "art", 200)
+    topics = chain.engine._states[0]["topics"]
+    topics[:] = 0
+    chain.recount()
+    for _ in range(40):
+        chain.sweep()
+    synced = chain.word_topic.copy()
+    chain.recount()
+    assert (synced == chain.word_topic).all()
+    assert (topics == 0).mean() < 0.1
 
 
 def test_topics_past_the_first_block_of_lanes_are_drawn_rightly(tmp_path):

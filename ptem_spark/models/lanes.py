@@ -92,6 +92,15 @@ def _store(context: Any, builder: Any, signature: Any, array: Any, index: Any, l
     return context.get_dummy_value()
 
 
+def _prefetch(context: Any, builder: Any, signature: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, array).data
+    address, flag = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, flag(0), flag(3), flag(1)])
+    return context.get_dummy_value()
+
+
 def _binary(on_integers: str | None, on_floats: str | None, select: str | None = None) -> Any:
     def emit(context: Any, builder: Any, signature: Any, *values: Any) -> Any:
         kind = signature.return_type
@@ -142,10 +151,6 @@ def _running_totals(context: Any, builder: Any, signature: Any, lanes: Any) -> A
     return lanes
 
 
-def _last(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
-    return builder.extract_element(lanes, ir.IntType(32)(WIDTH - 1))
-
-
 def _count_at_most(context: Any, builder: Any, signature: Any, lanes: Any, limit: Any) -> Any:
     limits = _as_lanes(context, builder, limit, signature.args[1], FLOATS)
     bits = builder.bitcast(builder.fcmp_ordered("<=", lanes, limits), ir.IntType(WIDTH))
@@ -161,6 +166,7 @@ def _largest(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
 # `load` and `store` index a contiguous array as if it were flat, and check no bounds.
 load = _operation(lambda array, index: LanesType(array.dtype), _load)
 store = _operation(lambda array, index, lanes: types.none, _store)
+prefetch = _operation(lambda array, index: types.none, _prefetch)
 floats, integers = _filling(FLOATS), _filling(INTEGERS)
 to_floats, to_integers = _conversion(FLOATS, "sitofp"), _conversion(INTEGERS, "fptosi")
 from_bits, to_bits = _conversion(FLOATS, "bitcast"), _conversion(INTEGERS, "bitcast")
@@ -168,7 +174,6 @@ maximum = _binary("icmp_signed", "fcmp_ordered", ">")
 mask_where_equal = _binary("icmp_signed", None, "==")
 total = _operation(lambda _: types.float32, _total)
 running_totals = _operation(lambda _: FLOATS, _running_totals)
-last = _operation(lambda _: types.float32, _last)
 count_at_most = _operation(lambda lanes, limit: types.int64, _count_at_most)
 largest = _operation(lambda _: types.int32, _largest)
 

@@ -3,9 +3,13 @@
 A token's source and topic are drawn together, with the source limited to the present one and one
 other of its thread's, picked evenly. Either of the two picks the other with the same chance, so
 the draw keeps equation 10's distribution, and its cost does not grow with the thread's sources.
+
+A draw is one long chain of dependent instructions, so several are made side by side, as one block.
+A block's tokens share no word and no source. They then interact only through the topics' totals,
+and rejection takes that in exactly.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +20,22 @@ from ptem_spark.models.compiling import helper, kernel
 from ptem_spark.models.lanes import WIDTH
 from ptem_spark.models.randomness import STRIDE, scrambled, two_uniforms, uniform
 
-SLACK = 0.002
-ONE_HOT = np.eye(WIDTH, dtype=np.int32).ravel()
+LARGEST_BLOCK = 16
+IDLE = -1
+AHEAD = np.uint64(8)
+WALKER = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("next", "stop", "thread", "token", "end", "seat", "others", "has_rival")
+    ]
+)
+"""Goes through a range of threads, and gives each block one token."""
+DRAW = np.dtype(
+    [
+        *((name, np.uint32) for name in ("token", "word", "source", "rival", "topic")),
+        *((name, np.float32) for name in ("own", "other", "between", "down")),
+    ]
+)
 
 
 class Assignments(NamedTuple):
@@ -36,16 +54,21 @@ class Priors(NamedTuple):
     learning: float
 
 
-class Masses(NamedTuple):
-    """Each topic's tokens plus W·γ.
+class Counts(NamedTuple):
+    """Of tokens. Rows of topics are padded with zeros to whole groups of lanes."""
 
-    A draw divides by a floor that seldom changes, and rejection makes up the difference. That keeps
-    it exact, and spares it from waiting for a division by the last draw's result.
-    """
+    word_topic: Array
+    source_topic: Array
+    by_source: Array
+    by_topic: Array
 
-    true: Array
-    floors: Array
+
+class Block(NamedTuple):
+    draws: Array
     inverses: Array
+    """Of each topic's tokens plus W·γ, without the block's tokens. Zero past the last topic."""
+    sums: Array
+    """For each draw, a row with each lane's running sums, and then the lanes' running totals."""
 
 
 @kernel
@@ -69,17 +92,39 @@ def count_by_topic(rows: Array, topics: Array, counts: Array) -> None:
 
 
 @helper
-def _set_floor(masses: Masses, topic: np.uint32) -> None:
-    masses.floors[topic] = masses.true[topic] * (1 - SLACK)
-    masses.inverses[topic] = 1 / masses.floors[topic]
+def _move_on(walkers: Array, threads: Threads, chosen: Array, is_held: Array) -> bool:
+    """Gives idle walkers their next threads, but for those whose sources another holds.
+
+    Returns whether any walker has a thread.
+    """
+    for walker in walkers:
+        if walker.thread != IDLE and walker.token == walker.end:
+            for seat in range(walker.seat, walker.seat + walker.others + 1):
+                is_held[threads.seated[seat]] = False
+            walker.thread, walker.token = IDLE, 0
+    is_working = False
+    for walker in walkers:
+        if walker.thread == IDLE and walker.next < walker.stop:
+            thread, is_free = chosen[walker.next], True
+            first, last = threads.seat_starts[thread], threads.seat_starts[thread + 1]
+            for seat in range(first, last):
+                is_free &= not is_held[threads.seated[seat]]
+            if is_free:
+                for seat in range(first, last):
+                    is_held[threads.seated[seat]] = True
+                walker.thread, walker.seat, walker.others = thread, first, last - first - 1
+                walker.token = threads.token_starts[thread]
+                walker.end = threads.token_starts[thread + 1]
+                walker.next, walker.has_rival = walker.next + 1, walker.others > 0
+        is_working |= walker.thread != IDLE
+    return is_working
 
 
 @helper
-def _count(counts: Array, row: int, topic: int, by: int) -> None:
-    # Whole lanes are stored, because a vector load after a single number's store must wait for it.
-    at = row * counts.shape[1] + (topic & -WIDTH)
-    change = lanes.load(ONE_HOT, (topic & WIDTH - 1) * WIDTH) * by
-    lanes.store(counts, at, lanes.load(counts, at) + change)
+def _count(counts: Counts, word: np.uint32, source: np.uint32, topic: np.uint32, by: int) -> None:
+    counts.word_topic[word, topic] += by
+    counts.source_topic[source, topic] += by
+    counts.by_source[source] += by
 
 
 @helper
@@ -91,19 +136,105 @@ def _scale(priors: Priors, tokens: Array, source: int) -> np.float32:
 
 
 @helper
-def _pick(
-    running: Array, sums: lanes.Lanes, topics: int, across: np.float32, down: np.float32
-) -> int:
-    """Draws a lane by its sum, then a block by the lane's `running` sums."""
-    totals = lanes.running_totals(sums)
-    lane = min(lanes.count_at_most(totals, lanes.last(totals) * across), min(topics, WIDTH) - 1)
-    target, block = running[np.uint64(len(running) - WIDTH + lane)] * down, 0
-    size = len(running) // WIDTH
-    while size > 1:
-        half = size // 2
-        block += half * (running[np.uint64((block + half - 1) * WIDTH + lane)] <= target)
-        size -= half
-    return int(block * WIDTH + lane)
+def _take_out(
+    walker: Any, draw: Any, threads: Threads, drawn: Assignments, counts: Counts, bits: np.uint64
+) -> None:
+    """Takes the walker's token out of the counts, and picks its rival source."""
+    token = np.uint64(walker.token)
+    word, source = np.uint32(threads.words[token]), np.uint32(drawn.sources[token])
+    topic = np.uint32(drawn.topics[token])
+    # The walkers read more streams than the processor follows by itself.
+    lanes.prefetch(threads.words, token + AHEAD)
+    lanes.prefetch(drawn.sources, token + AHEAD)
+    lanes.prefetch(drawn.topics, token + AHEAD)
+    seat = walker.seat + np.int64(
+        (bits >> np.uint64(32)) * np.uint64(walker.others) >> np.uint64(32)
+    )
+    # A thread's only source is its own rival.
+    seat += (threads.seated[np.uint64(seat)] >= np.int32(source)) & walker.has_rival
+    draw.rival, draw.between = threads.seated[np.uint64(seat)], two_uniforms(bits)[1]
+    draw.token, draw.word, draw.source = token, word, source
+    _count(counts, word, source, topic, -1)
+    counts.by_topic[topic] -= 1
+    walker.token += 1
+
+
+@helper
+def _weigh(block: Block, size: int, counts: Counts, priors: Priors) -> None:
+    words, width = counts.word_topic.shape
+    alpha, gamma = np.float32(priors.alpha), np.float32(priors.gamma)
+    for topic in range(priors.topics):
+        block.inverses[topic] = np.float32(1) / np.float32(
+            counts.by_topic[topic] + words * priors.gamma
+        )
+    for draw in block.draws[:size]:
+        draw.own = _scale(priors, counts.by_source, draw.source)
+        draw.other = _scale(priors, counts.by_source, draw.rival)
+    for place in range(size):
+        draw, row = block.draws[place], place * (width + WIDTH)
+        own, other = draw.own, draw.other
+        word, source, rival = draw.word * width, draw.source * width, draw.rival * width
+        base, running = alpha * (own + other), lanes.floats(0)
+        for group in range(0, width, WIDTH):
+            mine = lanes.to_floats(lanes.load(counts.source_topic, source + group))
+            theirs = lanes.to_floats(lanes.load(counts.source_topic, rival + group))
+            uses = lanes.to_floats(lanes.load(counts.word_topic, word + group)) + gamma
+            fit = uses * lanes.load(block.inverses, group)
+            running = running + fit * (mine * own + theirs * other + base)
+            lanes.store(block.sums, row + group, running)
+    for place in range(size):
+        end = place * (width + WIDTH) + width
+        lanes.store(block.sums, end, lanes.running_totals(lanes.load(block.sums, end - WIDTH)))
+
+
+@helper
+def _propose(block: Block, size: int, topics: int, seed: np.uint64) -> None:
+    """Draws a lane by its total, then a topic by the lane's running sums."""
+    sums, width = block.sums, len(block.inverses)
+    for place in range(size):
+        draw, end = block.draws[place], place * (width + WIDTH) + width
+        seed += STRIDE
+        across, draw.down = two_uniforms(scrambled(seed))
+        limit = sums[np.uint64(end + WIDTH - 1)] * across
+        draw.topic = min(lanes.count_at_most(lanes.load(sums, end), limit), min(topics, WIDTH) - 1)
+    for place in range(size):
+        draw = block.draws[place]
+        at = place * (width + WIDTH) + draw.topic
+        draw.down *= sums[np.uint64(at + width - WIDTH)]
+    for group in range(0, width - WIDTH, WIDTH):
+        for place in range(size):
+            draw = block.draws[place]
+            at = place * (width + WIDTH) + (draw.topic & WIDTH - 1)
+            draw.topic += WIDTH * (sums[np.uint64(at + group)] <= draw.down)
+
+
+@helper
+def _accept(block: Block, size: int, counts: Counts, priors: Priors, bits: np.uint64) -> bool:
+    """Each token was weighed as if the block's earlier ones were in no topic."""
+    excess, prior_mass = 1.0, len(counts.word_topic) * priors.gamma
+    for draw in block.draws[:size]:
+        excess *= (counts.by_topic[draw.topic] + prior_mass) * block.inverses[draw.topic]
+        counts.by_topic[draw.topic] += 1
+    if two_uniforms(bits)[0] * excess < 1:
+        return True
+    for draw in block.draws[:size]:
+        counts.by_topic[draw.topic] -= 1
+    return False
+
+
+@helper
+def _put_back(
+    block: Block, size: int, drawn: Assignments, counts: Counts, alpha: np.float32
+) -> None:
+    """Draws each token's source given its topic, and counts it."""
+    for draw in block.draws[:size]:
+        own = draw.own * (np.float32(counts.source_topic[draw.source, draw.topic]) + alpha)
+        other = draw.other * (np.float32(counts.source_topic[draw.rival, draw.topic]) + alpha)
+        draw.source += (draw.rival - draw.source) * (draw.between * (own + other) >= own)
+    for draw in block.draws[:size]:
+        token, word, source, topic = draw.token, draw.word, draw.source, draw.topic
+        _count(counts, word, source, topic, 1)
+        drawn.topics[token], drawn.sources[token] = topic, source
 
 
 @kernel
@@ -114,72 +245,44 @@ def sweep_tokens(
     word_topic: Array,
     source_topic: Array,
     priors: Priors,
-    workspace: Array,
+    sums: Array,
     seed: np.uint64,
 ) -> None:
-    """Redraws the tokens of the threads taking part, and keeps both tables of counts in step.
-
-    The tables' rows are padded with zeros to whole blocks of lanes. `workspace` is two such rows of
-    float zeros.
-    """
+    """Redraws the tokens of the threads taking part, and keeps both tables of counts in step."""
     words, width = word_topic.shape
-    true, tokens = np.full(width, words * priors.gamma), np.zeros(len(source_topic), np.int64)
+    counts = Counts(
+        word_topic, source_topic, np.zeros(len(source_topic), np.int64), np.zeros(width)
+    )
     for word in range(words):
         for topic in range(width):
-            true[topic] += word_topic[word, topic]
+            counts.by_topic[topic] += word_topic[word, topic]
     for source in range(len(source_topic)):
-        tokens[source] = source_topic[source].sum()
-    masses, running = Masses(true, np.zeros(width), workspace[0]), workspace[1]
-    for topic in range(priors.topics):
-        _set_floor(masses, np.uint32(topic))
-    alpha, gamma = np.float32(priors.alpha), np.float32(priors.gamma)
+        counts.by_source[source] = source_topic[source].sum()
+    block = Block(np.zeros(LARGEST_BLOCK, DRAW), np.zeros(width, np.float32), sums)
 
-    for thread in np.flatnonzero(taking_part):
-        first = threads.seat_starts[thread]
-        others = threads.seat_starts[thread + 1] - first - 1
-        last_seated, has_rival = threads.seated[first + others], np.float32(others > 0)
-        for place in range(threads.token_starts[thread], threads.token_starts[thread + 1]):
-            token, seed = np.uint64(place), seed + STRIDE
-            bits = scrambled(seed)
-            seat = np.int64((bits >> np.uint64(32)) * np.uint64(others) >> np.uint64(32))
-            word, source = threads.words[token], drawn.sources[token]
-            rival = threads.seated[np.uint64(first + seat)]
-            rival = last_seated if rival == source else rival
+    chosen = np.flatnonzero(taking_part & (threads.token_starts[1:] > threads.token_starts[:-1]))
+    # With little prior mass, a large block that meets in an empty topic would seldom be accepted.
+    walkers = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), WALKER)
+    for number, walker in enumerate(walkers):
+        walker.next = len(chosen) * number // len(walkers)
+        walker.stop, walker.thread = len(chosen) * (number + 1) // len(walkers), IDLE
+    is_held, last_turn = np.zeros(len(source_topic), np.bool_), np.zeros(words, np.uint32)
+    turn, must_move = np.uint32(0), True
 
-            topic = drawn.topics[token]
-            _count(word_topic, word, topic, -1)
-            _count(source_topic, source, topic, -1)
-            tokens[np.uint32(source)] -= 1
-            true[np.uint32(topic)] -= 1
-            if true[np.uint32(topic)] < masses.floors[np.uint32(topic)]:
-                _set_floor(masses, np.uint32(topic))
-
-            own, other = _scale(priors, tokens, source), _scale(priors, tokens, rival) * has_rival
-            base, sums = alpha * (own + other), lanes.floats(0)
-            for block in range(0, width, WIDTH):
-                mine = lanes.to_floats(lanes.load(source_topic, source * width + block))
-                theirs = lanes.to_floats(lanes.load(source_topic, rival * width + block))
-                counts = lanes.to_floats(lanes.load(word_topic, word * width + block)) + gamma
-                fit = counts * lanes.load(masses.inverses, block)
-                sums = sums + fit * (mine * own + theirs * other + base)
-                lanes.store(running, block, sums)
-            between = two_uniforms(bits)[1]
-            while True:
-                seed += STRIDE
-                bits = scrambled(seed)
-                across, down = two_uniforms(bits)
-                topic = _pick(running, sums, priors.topics, across, down)
-                chance = two_uniforms(scrambled(bits))[0]
-                if chance * true[np.uint32(topic)] < masses.floors[np.uint32(topic)]:
-                    break
-
-            own *= np.float32(source_topic[np.uint32(source), np.uint32(topic)]) + alpha
-            other *= np.float32(source_topic[np.uint32(rival), np.uint32(topic)]) + alpha
-            source += (rival - source) * (between * (own + other) >= own)
-            _count(word_topic, word, topic, 1)
-            _count(source_topic, source, topic, 1)
-            tokens[np.uint32(source)] += 1
-            true[np.uint32(topic)] += 1
-            if true[np.uint32(topic)] * (1 - 2 * SLACK) > masses.floors[np.uint32(topic)]:
-                _set_floor(masses, np.uint32(topic))
-            drawn.topics[token], drawn.sources[token] = topic, source
+    while not must_move or _move_on(walkers, threads, chosen, is_held):
+        size, turn, must_move = 0, np.uint32(turn + 1), False
+        for walker in walkers:
+            word = np.uint32(threads.words[np.uint64(walker.token)])
+            if walker.thread != IDLE and last_turn[word] != turn:
+                last_turn[word], seed = turn, seed + STRIDE
+                _take_out(
+                    walker, block.draws[np.uint64(size)], threads, drawn, counts, scrambled(seed)
+                )
+                size, must_move = size + 1, must_move | (walker.token == walker.end)
+        _weigh(block, size, counts, priors)
+        while True:
+            _propose(block, size, priors.topics, seed)
+            seed += STRIDE * np.uint64(size + 1)
+            if _accept(block, size, counts, priors, scrambled(seed)):
+                break
+        _put_back(block, size, drawn, counts, np.float32(priors.alpha))

@@ -25,7 +25,7 @@ class Threads(NamedTuple):
     seat_starts: Array
     """Thread t has the seats from seat_starts[t] up to seat_starts[t + 1]."""
     seated: Array
-    """The source in each seat."""
+    """Each thread's sources, in rising order."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,11 @@ class Shard(Documents):
         """In rising order. A source's number in this shard is its place here."""
         return self._sources[0]
 
+    @property
+    def seated(self) -> Array:
+        """The source in each of `seats`."""
+        return self._sources[1]
+
     @cached_property
     def source_askers(self) -> Array:
         return (self.source_keys >> 32) - 1
@@ -101,15 +106,14 @@ class Shard(Documents):
 
     @cached_property
     def threads(self) -> Threads:
-        return Threads(
-            self.token_starts, self.words, frozen(self.seats.starts), frozen(self._sources[1])
-        )
+        in_order = self.seated[np.lexsort((self.seated, self.seats.thread))]
+        return Threads(self.token_starts, self.words, frozen(self.seats.starts), frozen(in_order))
 
     def endorsements(self, taking_part: Array) -> Array:
         """Equation 3 for each source, over some threads."""
         seats = self.seats
         values = np.where(seats.is_best, BEST_RESPONSE, OTHER_RESPONSE) * taking_part[seats.thread]
-        return np.bincount(self.threads.seated, values, len(self.source_keys)).astype(np.int64)
+        return np.bincount(self.seated, values, len(self.source_keys)).astype(np.int64)
 
 
 def open_shard(folder: Location, model: str, index: int) -> Shard:

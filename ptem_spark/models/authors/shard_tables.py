@@ -55,7 +55,7 @@ def _write_interactions(
     shard: Shard, mean_counts: Array, ids: pa.Array, weights: Array, alpha: float, run: Location
 ) -> pa.Table:
     """Returns the shard's own best interactions."""
-    topic_count, seated, best = mean_counts.shape[1], shard.threads.seated, []
+    topic_count, seated, best = mean_counts.shape[1], shard.seated, []
     _, of_asker = np.unique(shard.source_askers, return_inverse=True)
     totals = np.bincount(of_asker, weights)[of_asker]
     by_pair = {

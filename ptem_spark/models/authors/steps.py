@@ -11,7 +11,7 @@ from ptem_spark.arrays import Array, Arrays
 from ptem_spark.models.authors import gibbs
 from ptem_spark.models.authors.shard import Shard
 from ptem_spark.models.documents import UNASSIGNED
-from ptem_spark.models.lanes import aligned_zeros, padded
+from ptem_spark.models.lanes import WIDTH, aligned_zeros, padded
 from ptem_spark.models.randomness import key_of, open_stream
 from ptem_spark.models.workbench import log_dirichlet_multinomial
 
@@ -95,7 +95,7 @@ def sweep(
         by_word,
         by_source,
         gibbs.Priors(topic_count, alpha, gamma, authority, float(shard.model == "cat")),
-        aligned_zeros(2, width, np.float32),
+        aligned_zeros(gibbs.LARGEST_BLOCK, width + WIDTH, np.float32).ravel(),
         np.uint64(key_of(key, shard.index)),
     )
     by_word -= word_topic
