@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession
 
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Execution
-from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
+from ptem_spark.spark_settings import QUIET_LOGGING, is_local, is_on_this_machine, is_secret
 from ptem_spark.units import GIB, MIB
 
 LOOPBACK = "127.0.0.1"
@@ -55,6 +55,8 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
     }
     if is_on_this_machine(master):
         defaults["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+    if is_local(master) and os.environ["PYSPARK_PYTHON"] == sys.executable:
+        defaults["spark.python.daemon.module"] = "ptem_spark.worker_daemon"
     return defaults
 
 
@@ -74,7 +76,9 @@ def _launch(conf: SparkConf) -> None:
 
 @contextmanager
 def spark_session(
-    execution: Execution, input_bytes: int | None = None, unless_set: dict[str, str] | None = None
+    execution: Execution,
+    input_bytes: int | None = None,
+    unless_set: dict[str, str] | None = None,
 ) -> Iterator[SparkSession]:
     if (active := SparkSession.getActiveSession()) is not None:
         yield active

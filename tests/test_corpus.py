@@ -148,7 +148,7 @@ def test_parquet_columns_match_loosely_and_times_without_a_zone_are_utc(spark, t
         ('Score="-3"', "", "id 10 has no score"),
         ('Score="-3"', 'Score="-3', 'malformed row .* <row Id="10"'),
         ('Id="12"', 'Id="10"', "differ share the id 10"),
-        ("2020-01-20T", "20/01/2020 ", "unreadable creation_date"),
+        ("2020-01-20T", "2020-20-01T", "unreadable creation_date"),
     ],
 )
 def test_a_bad_row_stops_the_job_and_is_named(spark, tmp_path, old, new, cause):

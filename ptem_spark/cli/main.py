@@ -1,5 +1,6 @@
 """Turns a command line into a call, and its outcome into an exit status."""
 
+import gc
 import logging
 import os
 import signal
@@ -96,4 +97,7 @@ def run(arguments: Sequence[str]) -> int:
 def main(*command: str) -> NoReturn:
     # A scheduler's SIGTERM then tidies up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run([*command, *sys.argv[1:]]))
+    status = run([*command, *sys.argv[1:]])
+    # Python's last collections over numba's and pandas' objects would take most of a second.
+    gc.freeze()
+    sys.exit(status)

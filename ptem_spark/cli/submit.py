@@ -158,7 +158,8 @@ def _cluster_command(
         )
     if options.proxy_user:
         command += ["--proxy-user", options.proxy_user]
-    return [*command, str(JOBS / f"{job[0]}.py"), *job[1:]]
+    script = "inspect_input" if job[0] == "inspect" else job[0]
+    return [*command, str(JOBS / f"{script}.py"), *job[1:]]
 
 
 def command_for(arguments: list[str]) -> tuple[list[str], bool]:

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array, offsets_of, read_table, write_table
+from ptem_spark.arrays import Array, Arrays, offsets_of, read_table, write_table
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.files import Location
 from ptem_spark.workers import lighten_worker
@@ -73,15 +73,15 @@ def _sorted_tokens(draft: pa.Table, numbering: pa.Table) -> tuple[Array, Array, 
     return keys >> 32, keys.astype(np.int32), np.diff(keys, prepend=-1) == 0
 
 
-def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> tuple[Array, Array]:
+def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> Arrays:
     """The lemmas in a draft, and the number of its documents that contain each."""
     _, numbers, repeated = _sorted_tokens(read_table(_draft_file(folder, shard)), lemmas)
     counts = np.bincount(numbers[~repeated])
     present = np.flatnonzero(counts)
-    return present, counts[present]
+    return {"lemmas": present, "documents": counts[present]}
 
 
-def finish_shard(shard: int, folder: Location, words: pa.Table) -> int:
+def finish_shard(shard: int, folder: Location, words: pa.Table) -> Arrays:
     """Writes the shard with only the vocabulary's words, and returns its number of tokens."""
     draft = read_table(_draft_file(folder, shard))
     documents, numbers, repeated = _sorted_tokens(draft, words)
@@ -92,7 +92,7 @@ def finish_shard(shard: int, folder: Location, words: pa.Table) -> int:
     for name, values in (("words", numbers), ("repeats", repeats)):
         table = table.append_column(name, pa.LargeListArray.from_arrays(starts, values))
     write_table(shard_file(folder, shard), table)
-    return len(numbers)
+    return {"tokens": np.array(len(numbers))}
 
 
 def delete_drafts(folder: Location, shards: int) -> None:

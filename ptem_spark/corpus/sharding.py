@@ -1,21 +1,18 @@
 """From rows that know their shard to a vocabulary and shard files, in Spark."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import SparkContext
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
+from ptem_spark.arrays import Arrays, pack, serialize, unpack
 from ptem_spark.corpus import shard_files
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.vocabulary import Vocabulary, filter_by_frequency, group_by_lemma
 from ptem_spark.files import Location
 from ptem_spark.settings import Settings
-
-Result = TypeVar("Result")
 
 
 def lot_of(id_column: str) -> str:
@@ -23,16 +20,26 @@ def lot_of(id_column: str) -> str:
 
 
 def _for_each_shard(
-    context: SparkContext,
-    work: Callable[[int, Location, pa.Table], Result],
+    spark: SparkSession,
+    work: Callable[[int, Location, pa.Table], Arrays],
     shards: int,
     folder: Location,
     vocabulary: Vocabulary,
-) -> Iterator[Result]:
-    spellings = context.broadcast(vocabulary.spellings)
+) -> Iterator[Arrays]:
+    """In order. Unlike an RDD's `map`, this finds its Python workers already running."""
+    spellings = spark.sparkContext.broadcast(vocabulary.spellings)
+
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for shard in (shard for batch in batches for shard in batch["id"].to_pylist()):
+            result = serialize(pack(work(shard, folder, spellings.value)))
+            yield pa.record_batch({"result": [result.to_pybytes()]})
+
     try:
-        tasks = context.parallelize(range(shards), min(shards, context.defaultParallelism))
-        yield from tasks.map(lambda shard: work(shard, folder, spellings.value)).collect()
+        tasks = spark.range(
+            shards, numPartitions=min(shards, spark.sparkContext.defaultParallelism)
+        )
+        for row in tasks.mapInArrow(run, "result binary").collect():
+            yield unpack(pa.ipc.open_file(row.result).read_all())
     finally:
         spellings.destroy()
 
@@ -51,13 +58,12 @@ def write_shards(
     spellings = counts.groupBy("spelling").sum("count").collect()
     lemmas = group_by_lemma(dict(spellings), TextRules.of(settings))
 
-    context = rows.sparkSession.sparkContext
+    for_each_shard = partial(_for_each_shard, rows.sparkSession, shards=shards, folder=folder)
     documents_by_lemma = np.zeros(len(lemmas.words), np.int64)
-    for present, found in _for_each_shard(
-        context, shard_files.count_documents_by_lemma, shards, folder, lemmas
-    ):
-        documents_by_lemma[present] += found
+    for found in for_each_shard(shard_files.count_documents_by_lemma, vocabulary=lemmas):
+        documents_by_lemma[found["lemmas"]] += found["documents"]
     vocabulary = filter_by_frequency(lemmas, documents_by_lemma, documents, settings)
-    tokens = list(_for_each_shard(context, shard_files.finish_shard, shards, folder, vocabulary))
+    finished = for_each_shard(shard_files.finish_shard, vocabulary=vocabulary)
+    tokens = [int(shard["tokens"]) for shard in finished]
     shard_files.delete_drafts(folder, shards)
     return vocabulary, tokens

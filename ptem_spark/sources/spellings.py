@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-MISSING = pa.array(["NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "\\N"])
+MISSING = {"NULL", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "\\N"}
 PLAIN_TIME = (
     r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|\d{9,}(\.\d+)?|)$"
 )
@@ -27,9 +27,10 @@ def _respell(column: pa.Array, plain: str, rewrite: Callable[[str], str]) -> pa.
     if not unusual.true_count:
         return column
     coded = pc.utf8_trim_whitespace(column.filter(unusual)).dictionary_encode()
-    missing = pc.is_in(coded.dictionary, MISSING).to_pylist()
-    values = zip(coded.dictionary.to_pylist(), missing, strict=True)
-    rewritten = pa.array([None if gone else rewrite(text) for text, gone in values], pa.string())
+    texts = coded.dictionary.to_pylist()
+    rewritten = pa.array(
+        [None if text in MISSING else rewrite(text) for text in texts], pa.string()
+    )
     return pc.replace_with_mask(column, unusual, rewritten.take(coded.indices))
 
 

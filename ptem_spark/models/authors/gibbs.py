@@ -262,19 +262,19 @@ def sweep_tokens(
 
     chosen = np.flatnonzero(taking_part & (threads.token_starts[1:] > threads.token_starts[:-1]))
     # With little prior mass, a large block that meets in an empty topic would seldom be accepted.
-    walkers = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), WALKER)
+    walkers: Array = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), WALKER)
     for number, walker in enumerate(walkers):
         walker.next = len(chosen) * number // len(walkers)
         walker.stop, walker.thread = len(chosen) * (number + 1) // len(walkers), IDLE
-    is_held, last_turn = np.zeros(len(source_topic), np.bool_), np.zeros(words, np.uint32)
-    turn, must_move = np.uint32(0), True
+    is_held, last_turn = np.zeros(len(source_topic), np.bool_), np.zeros(words, np.int64)
+    turn, must_move = 0, True
 
     while not must_move or _move_on(walkers, threads, chosen, is_held):
-        size, turn, must_move = 0, np.uint32(turn + 1), False
+        size, turn, must_move = 0, turn + 1, False
         for walker in walkers:
-            word = np.uint32(threads.words[np.uint64(walker.token)])
-            if walker.thread != IDLE and last_turn[word] != turn:
-                last_turn[word], seed = turn, seed + STRIDE
+            next_word = np.uint32(threads.words[np.uint64(walker.token)])
+            if walker.thread != IDLE and last_turn[next_word] != turn:
+                last_turn[next_word], seed = turn, seed + STRIDE
                 _take_out(
                     walker, block.draws[np.uint64(size)], threads, drawn, counts, scrambled(seed)
                 )

@@ -1,6 +1,0 @@
-"""`ptem inspect`, for spark-submit."""
-
-from ptem_spark.cli.main import main
-
-if __name__ == "__main__":
-    main("inspect")
