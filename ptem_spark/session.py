@@ -26,6 +26,10 @@ SMALL_INPUT_BYTES = 200 * MIB
 
 JOB_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
+    # The cache is mostly text, on which trying each column encoding costs time and saves nothing.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    # Java never compiles a longer method, so Spark does better to split one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
     # pandas writes times in nanoseconds, which Spark otherwise refuses to read.
     "spark.sql.legacy.parquet.nanosAsLong": "true",
 }

@@ -16,6 +16,7 @@ KEPT, BAD_ROW = "kept", "bad_row"
 USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")
 NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED)
 """Rows with these fates are counted, and have no other effect."""
+FATES = tuple(sorted((KEPT, NOT_SELECTED, *USUAL_REASONS, *NOT_POSTS)))
 MAX_SCORE = 10**9
 ID_COLUMNS = ("id", "parent_id", "owner_user_id")
 
@@ -71,33 +72,38 @@ def refuse_bad_rows(table: str, count: int, problem: str | None) -> None:
         )
 
 
+def _least(column: str, frame: DataFrame) -> str:
+    return str(frame.agg(F.min(column)).collect()[0][0])
+
+
 def audit_posts(classified: DataFrame) -> Audit:
+    # Spark sorts every row to aggregate text, so only numbers are aggregated here.
     apart = F.expr(f"if(fate in {NOT_POSTS}, fate, null) as apart")
     by_id = classified.groupBy("origin", "id", apart).agg(
         F.expr("count(*) as rows"),
-        F.expr("min(fate) as fate"),
+        F.expr(f"min(array_position(array{FATES}, fate)) as fate"),
         F.expr("min(row_hash) as row_hash"),
         F.expr("min(row_hash) != max(row_hash) as differ"),
         F.expr("min(creation_date) as time"),
-        F.expr("min(problem) as problem"),
         *(F.expr(f"bool_or({name} not rlike '{INTEGER}') as text_{name}") for name in ID_COLUMNS),
     )
+    is_shared = "differ and apart is null"
     totals = by_id.groupBy("fate").agg(
         F.expr("sum(if(apart is null, 1, rows)) as posts"),
         F.expr("sum(rows) as rows"),
         F.expr("min(time) as earliest"),
         F.expr("max(time) as latest"),
         F.expr("bit_xor(row_hash) as fingerprint"),
-        F.expr("min(problem) as problem"),
-        F.expr("min(if(differ and apart is null, id, null)) as shared_id"),
+        F.expr(f"bool_or({is_shared}) as shares_id"),
         *(F.expr(f"bool_or(text_{name}) as text_{name}") for name in ID_COLUMNS),
     )
-    fates = {row.fate: row for row in totals.collect()}
-    if shared := min((row.shared_id for row in fates.values() if row.shared_id), default=None):
+    fates = {FATES[row.fate - 1]: row for row in totals.collect()}
+    if any(row.shares_id for row in fates.values()):
         raise InputError(
-            f"Cannot read the posts: rows that differ share the id {shared}. If they are versions "
-            "of one post, give --latest-by a column that tells them apart."
+            f"Cannot read the posts: rows that differ share the id {_least('id', by_id.where(is_shared))}. "
+            "If they are versions of one post, give --latest-by a column that tells them apart."
         )
+    bad_rows = classified.where(F.col("fate") == BAD_ROW)
     dropped = {"duplicate": sum(row.rows - row.posts for row in fates.values())}
     dropped |= dict.fromkeys(USUAL_REASONS, 0)
     dropped |= {fate: fates[fate].posts for fate in sorted(fates) if fate != KEPT}
@@ -119,7 +125,7 @@ def audit_posts(classified: DataFrame) -> Audit:
             sum(row.posts for fate, row in posts.items() if fate != NOT_SELECTED),
             sum(row.fingerprint for row in posts.values()),
         ),
-        first_problem=fates[BAD_ROW].problem if BAD_ROW in fates else None,
+        first_problem=_least("problem", bad_rows) if BAD_ROW in fates else None,
     )
 
 

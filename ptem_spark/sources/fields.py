@@ -36,14 +36,16 @@ def as_id(column: str, kind: T.DataType) -> str:
 
 
 def as_integer(column: str, kind: T.DataType) -> str:
+    if isinstance(kind, T.IntegralType):
+        return f"cast({column} as bigint)"
     number = f"try_cast({column} as double)"
     return f"if({number} = floor({number}), try_cast({number} as bigint), null)"
 
 
 def as_post_type(column: str, kind: T.DataType) -> str:
     return (
-        f"case lower(trim({as_text(column, kind)})) when 'question' then {QUESTION}L "
-        f"when 'answer' then {ANSWER}L else {as_integer(column, kind)} end"
+        f"coalesce({as_integer(column, kind)}, case lower(trim({as_text(column, kind)})) "
+        f"when 'question' then {QUESTION}L when 'answer' then {ANSWER}L end)"
     )
 
 
