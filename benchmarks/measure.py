@@ -59,7 +59,7 @@ def _run(command, also=(), allowed=(0,), log=None):
             with suppress(psutil.Error):
                 total, driver = _memory(job, [psutil.Process(pid) for pid in also])
                 peak, driver_peak = max(peak, total), max(driver_peak, driver)
-                job.wait(0.5)
+                job.wait(0.3)
         seconds = time.perf_counter() - started
         output.seek(0)
         printed = output.read()

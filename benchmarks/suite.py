@@ -90,6 +90,9 @@ def _site_rows(archive, topics, folder):
 
 
 def sites(folder):
+    for model in ("ptem", "cat"):
+        # Kernels are compiled once for a machine, and not in a timed job.
+        run_job("fit", BEER, "--output", folder / model, "--topics", 2, "--model", model)
     for archive, topics in ((BEER, 10), (ONSTARTUPS, 30)):
         print(archive.name)
         print_table(HEADERS, _site_rows(archive, topics, folder / archive.stem))
@@ -120,6 +123,16 @@ def million(folder):
     def rows():
         yield row("`simulate`", scale.simulate(forum, 10**6, topics=30))
         yield fit_row("`fit`", forum, store, "--topics", 30, *UNFILTERED)
+        yield fit_row(
+            "`fit --routing-posts 0`",
+            forum,
+            folder / "counts",
+            "--topics",
+            1,
+            "--routing-posts",
+            0,
+            *UNFILTERED,
+        )
         job = run_job("report", store)
         yield row(f"`report`, {(latest(store) / 'report.html').stat().st_size / 1e6:.1f} MB", job)
         yield row("`route --text`", run_job("route", store, "--text", "anything"))

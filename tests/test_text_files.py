@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from ptem_spark.settings import Settings
 from ptem_spark.sources import limits, pieces, xml_rows
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.pieces import Piece
+from ptem_spark.sources.xml_scan import scan
 from tests.preparing import forum_in, posts_in
 from tests.support import dump_xml
 
@@ -198,6 +200,37 @@ XML_ROW = st.dictionaries(
 )
 
 
+def dicts_of(rows):
+    columns = {name: rows.column(name).to_pylist() for name in rows.names}
+    return [
+        {name: values[at] for name, values in columns.items() if values[at] is not None}
+        for at in range(len(rows.lines))
+    ]
+
+
+FRAGMENTS = [
+    *(b"&amp;", b"&lt;", b"&quot;", b"&#xA;", b"&#233;", b"&#x1F600;", b"&#x0E;", b"&nbsp;", b"&#xFFFE;"),
+    *(b"&", b";", b'"', b"'", b"<", b">", b"\n", b"\t", b"\x0c", b"\xff", "é\ufffd".encode()),
+    *(b' Id="7"', b' xmlns="a"', b"/>", b"<row", b"=", b" ", b"</row>", "\uffff".encode()),
+]  # fmt: skip
+
+
+@settings(derandomize=True, deadline=None, max_examples=1000)
+@given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from(FRAGMENTS)), max_size=3))
+def test_the_scan_of_plain_rows_agrees_with_a_standard_parser_or_declines(insertions):
+    plain = b'<row Id="1" Body="a &lt;b&gt; c; d" />\r\n  <row\nBody="" Id="2" Title="&amp;lt; long"/>\n'
+    text = plain
+    for place, fragment in insertions:
+        at = 4 + int(place * (len(text) - 4))
+        text = text[:at] + fragment + text[at:]
+    rows = scan(text, 10)
+    assert rows or text != plain
+    if rows:
+        assert dicts_of(rows) == [row.attrib for row in ElementTree.fromstring(b"<a>%s</a>" % text)]
+        starts = (row.start() for row in re.finditer(b"<row", text))
+        assert rows.lines.tolist() == [10 + text.count(b"\n", 0, start) for start in starts]
+
+
 @settings(
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
@@ -218,7 +251,7 @@ def test_any_pieces_of_a_dump_give_what_a_standard_parser_does(
         row
         for start, end in pairwise(starts)
         for batch in xml_rows.read(Piece(file, "utf-8", start, end), [])
-        for row in batch.rows
+        for row in dicts_of(batch)
     ]
     assert found == [row.attrib for row in ElementTree.fromstring(content)]
 

@@ -163,20 +163,20 @@ def read(piece: Piece, columns: list[str]) -> Iterator[Rows]:
     positions = {name: header.positions(name) for name in columns}
     if header.cells and (missing := [name for name, places in positions.items() if not places]):
         raise InputError(f"{piece.file.name} has no column {missing[0]}, as the first file does.")
-    batch, size = Rows([], []), 0
+    rows, lines, size = list[Row](), list[int](), 0
     for line, cells, text, error in _rejoined(_records(piece, header)):
         if error:
             problem = f"is a malformed row, or the file is cut off ({error})"
-            batch.rows.append(bad_row(problem, text.encode(errors="surrogateescape")))
+            rows.append(bad_row(problem, text.encode(errors="surrogateescape")))
         # Files that were joined end to end repeat their header.
         elif (
             any(map(str.strip, cells)) and [cell.strip("\ufeff ") for cell in cells] != header.cells
         ):
-            batch.rows.append(_as_row(cells, header, positions, text))
+            rows.append(_as_row(cells, header, positions, text))
         else:
             continue
-        batch.lines.append(line)
+        lines.append(line)
         if (size := size + len(text)) > CHUNK:
-            yield batch
-            batch, size = Rows([], []), 0
-    yield batch
+            yield Rows.of(rows, lines)
+            rows, lines, size = [], [], 0
+    yield Rows.of(rows, lines)

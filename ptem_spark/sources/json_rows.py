@@ -37,7 +37,8 @@ def _parse(line: bytes) -> Row:
 
 
 def read(piece: Piece, columns: list[str]) -> Iterator[Rows]:
-    for records, first, _ in piece.records(b"\n"):
+    for text, first, _ in piece.records(b"\n"):
+        records = text.split(b"\n")
         start = records[0].strip()
         if piece.start == 0 and first == 1 and (start.startswith(b"[") or start == b"{"):
             raise InputError(
@@ -45,4 +46,4 @@ def read(piece: Piece, columns: list[str]) -> Iterator[Rows]:
                 "each line: jq -c '.[]' does that to an array."
             )
         lines = [first + at for at, record in enumerate(records) if record.strip()]
-        yield Rows([_parse(records[line - first]) for line in lines], lines)
+        yield Rows.of([_parse(records[line - first]) for line in lines], lines)

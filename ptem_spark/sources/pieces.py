@@ -1,14 +1,17 @@
 """The bytes of a text file as UTF-8, in pieces that tasks read side by side."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import webencodings
 
+from ptem_spark.arrays import Array
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.sources.layout import COMPRESSED
@@ -22,11 +25,28 @@ NOT_UTF8 = "is not UTF-8 (give the file's --encoding, such as windows-1252)"
 Row = dict[str, str | None]
 
 
+def _column(rows: list[Row], name: str) -> pa.Array:
+    values = [row.get(name) for row in rows]
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError:
+        # JSON can spell half of a surrogate pair, as where a body was cut inside an emoji.
+        return pa.array([v and v.encode(errors="replace").decode() for v in values], pa.string())
+
+
 class Rows(NamedTuple):
     """What a format's parser yields. A row that it cannot parse is a `bad_row`."""
 
-    rows: list[Row]
-    lines: list[int]
+    names: list[str]
+    column: Callable[[str], pa.Array]
+    """The text that each row has under one of the names."""
+    lines: Array
+
+    @classmethod
+    def of(cls, rows: list[Row], lines: list[int]) -> "Rows":
+        return cls(
+            sorted(set[str]().union(*rows)), partial(_column, rows), np.array(lines, np.int64)
+        )
 
 
 PROBLEM, RAW, PLACE = "_ptem_problem", "_ptem_raw", "_ptem_place"
@@ -86,8 +106,8 @@ class Piece:
         except UnicodeError as error:
             raise InputError(f"{self.file.name} is cut off or wrongly encoded: {error}") from error
 
-    def records(self, separator: bytes) -> Iterator[tuple[list[bytes], int, bool]]:
-        """Batches of what lies between separators, each with its first line and if it ends the file.
+    def records(self, separator: bytes) -> Iterator[tuple[bytes, int, bool]]:
+        """Runs of whole records with separators between, each with its first line and if it ends the file.
 
         A record belongs to the piece in which the separator before it starts.
         """
@@ -96,14 +116,21 @@ class Piece:
             data, stop = pending + (chunk or b""), -1
             if self.end is not None:
                 stop = data.find(separator, max(self.end - offset, 0))
-            records = (data if stop < 0 else data[:stop]).split(separator)
-            pending = b"" if stop >= 0 or chunk is None else records.pop()
-            first, done = line, len(data) - len(pending)
-            check_row(len(records[0] if records else pending), f"{self.place}{first}")
-            offset, line = offset + done, line + data.count(b"\n", 0, done)
-            if is_foreign and records:
-                first, is_foreign = first + (records.pop(0) + separator).count(b"\n"), False
-            if records:
-                yield records, first, chunk is None and stop < 0
-            if stop >= 0:
+            first_end = data.find(separator)
+            check_row(len(data) if first_end < 0 else first_end, f"{self.place}{line}")
+            end = stop if stop >= 0 else len(data) if chunk is None else data.rfind(separator)
+            if end < 0:
+                pending = data
+                continue
+            start = first_end + len(separator) if is_foreign else 0
+            if not is_foreign or 0 <= first_end < end:
+                yield (
+                    data[start:end],
+                    line + data.count(b"\n", 0, start),
+                    chunk is None and stop < 0,
+                )
+            if stop >= 0 or chunk is None:
                 return
+            done = end + len(separator)
+            breaks = int(np.count_nonzero(np.frombuffer(data, np.uint8, done) == ord("\n")))
+            offset, line, pending, is_foreign = offset + done, line + breaks, data[done:], False

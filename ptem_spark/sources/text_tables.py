@@ -20,7 +20,7 @@ from ptem_spark.sources import csv_rows, json_rows, xml_rows
 from ptem_spark.sources.columns import Plan
 from ptem_spark.sources.layout import COMPRESSED, Table
 from ptem_spark.sources.names import key_of, quoted
-from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Row
+from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Row, Rows
 from ptem_spark.sources.spellings import THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.units import MIB
 from ptem_spark.workers import lighten_worker
@@ -41,15 +41,12 @@ def _partition_values(file: Location, root: Location | None) -> Row:
     return {name: None if value == NO_PARTITION else value for name, value in pairs}
 
 
-def _column(rows: list[Row], keys: list[str]) -> pa.Array:
-    values = [row.get(keys[0]) for row in rows] if keys else [None] * len(rows)
-    for key in keys[1:]:
-        values = [value or row.get(key) for value, row in zip(values, rows, strict=True)]
-    try:
-        return pa.array(values, pa.string())
-    except UnicodeEncodeError:
-        # JSON can spell half of a surrogate pair, as where a body was cut inside an emoji.
-        return pa.array([v and v.encode(errors="replace").decode() for v in values], pa.string())
+def _column(rows: Rows, name: str) -> pa.Array:
+    """Of several spellings of the name, each row takes the first that is not empty."""
+    found = [rows.column(key) for key in rows.names if key_of(key) == key_of(name)]
+    if len(found) > 1:
+        return pc.coalesce(*(pc.if_else(pc.equal(column, ""), None, column) for column in found))
+    return found[0] if found else pa.nulls(len(rows.lines), pa.string())
 
 
 @dataclass(frozen=True)
@@ -68,18 +65,18 @@ class _Parser:
             )
         fixed = {key_of(k): value for k, value in _partition_values(piece.file, self.root).items()}
         in_file = [name for name in self.columns if key_of(name) not in fixed]
-        for rows, lines in READERS[self.format](piece, in_file):
-            present, columns = sorted(set[str]().union(*rows)), {}
+        for rows in READERS[self.format](piece, in_file):
+            columns = {}
             for name in (*self.columns, PROBLEM, RAW):
-                column = _column(rows, [key for key in present if key_of(key) == key_of(name)])
+                column = _column(rows, name)
                 if key_of(name) in fixed:
-                    column = pa.array([fixed[key_of(name)]] * len(rows), pa.string())
+                    column = pa.array([fixed[key_of(name)]] * len(column), pa.string())
                 if name in self.times:
                     column = respell_times(column, self.date_order)
                 elif name in self.numbers and self.format == "csv":
                     column = respell_numbers(column)
                 columns[name] = column
-            numbers = pa.array(lines, pa.int64()).cast(pa.string())
+            numbers = pa.array(rows.lines).cast(pa.string())
             yield pa.record_batch(
                 columns | {PLACE: pc.binary_join_element_wise(piece.place, numbers, "")}
             )
@@ -150,7 +147,7 @@ def _date_order(frame: DataFrame, times: list[str], name: str) -> str:
     )
 
 
-def _sample(piece: Piece, table: Table, plan: Plan) -> tuple[list[str], list[Row]]:
+def _sample(piece: Piece, table: Table, plan: Plan) -> tuple[list[str], Rows]:
     """The columns that the table has, or may have further on, and its first rows."""
     fixed, read = list(_partition_values(piece.file, table.root)), READERS[table.format]
     if table.format == "csv":
@@ -158,9 +155,9 @@ def _sample(piece: Piece, table: Table, plan: Plan) -> tuple[list[str], list[Row
         if not names:
             raise InputError(f"{piece.file.name} is empty.")
         plan.check([*names, *fixed])
-        return [*names, *fixed], next(read(piece, plan.needed(names))).rows
-    rows = next((batch.rows for batch in read(piece, []) if batch.rows), [])
-    names = [*sorted(set[str]().union(*rows) - {PROBLEM, RAW}), *fixed]
+        return [*names, *fixed], next(read(piece, plan.needed(names)))
+    rows = next((rows for rows in read(piece, []) if len(rows.lines)), Rows.of([], []))
+    names = [*(name for name in rows.names if name not in (PROBLEM, RAW)), *fixed]
     # A row leaves out what it lacks, so the first rows need not show every column.
     return names + plan.absent(names), rows
 
@@ -172,7 +169,7 @@ def read_text_table(spark: SparkSession, table: Table, plan: Plan, parsing: Pars
     times, numbers = plan.times_and_numbers(columns)
     parser = _Parser(table.format, table.root, columns, times, numbers, parsing.date_order)
     tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
-    sampled = (row.get(name) or "" for row in rows for name in times)
+    sampled = (text or "" for name in times for text in _column(rows, name).to_pylist())
     if not parsing.date_order and any(map(re.compile(THREE_NUMBERS).match, sampled)):
         only_times = _frame(spark, replace(parser, columns=times, times=[]), tasks)
         parser = replace(parser, date_order=_date_order(only_times, times, table.name))

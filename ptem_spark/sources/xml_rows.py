@@ -1,8 +1,8 @@
 """The rows of a dump's XML file.
 
 XML allows no `<` inside an attribute, so every `<row` starts a row, however the lines are laid
-out. The file is cut there and a standard parser reads each batch. The file's prolog never
-reaches the parser, so no entity can be declared or expanded.
+out. The file is cut there, and a standard parser reads each batch that `scan` does not. The file's
+prolog never reaches the parser, so no entity can be declared or expanded.
 """
 
 import re
@@ -16,6 +16,7 @@ import webencodings
 
 from ptem_spark.errors import InputError
 from ptem_spark.sources.pieces import NOT_UTF8, Piece, Row, Rows, bad_row
+from ptem_spark.sources.xml_scan import scan
 
 ROW_START = b"<row"
 COMMENT = re.compile(rb"<!--.*?-->", re.S)
@@ -79,11 +80,8 @@ def parse_records(records: list[bytes]) -> list[Row]:
         return [row for part in parts for row in parse_records(part)]
 
 
-def _without_comments(records: list[bytes]) -> list[bytes]:
-    if not any(b"<!--" in record for record in records):
-        return records
-    text = COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), ROW_START.join(records))
-    return text.split(ROW_START)
+def _without_comments(text: bytes) -> list[bytes]:
+    return COMMENT.sub(lambda comment: b"\n" * comment[0].count(b"\n"), text).split(ROW_START)
 
 
 def _take_prolog(records: list[bytes], name: str) -> bytes:
@@ -101,8 +99,11 @@ def _take_prolog(records: list[bytes], name: str) -> bytes:
 
 def read(piece: Piece, columns: list[str]) -> Iterator[Rows]:
     has_prolog = piece.start == 0
-    for batch, line, ends_file in piece.records(ROW_START):
-        records = _without_comments(batch)
+    for text, line, ends_file in piece.records(ROW_START):
+        if not (has_prolog or ends_file) and (rows := scan(ROW_START + text, line)):
+            yield rows
+            continue
+        records = _without_comments(text)
         if ends_file:
             records[-1], closed = ROOT_END.subn(b"", records[-1])
             if not closed:
@@ -114,4 +115,4 @@ def read(piece: Piece, columns: list[str]) -> Iterator[Rows]:
         if has_prolog:
             line, has_prolog = line + _take_prolog(records, piece.file.name).count(b"\n"), False
         lines = accumulate((record.count(b"\n") for record in records), initial=line)
-        yield Rows(parse_records(records), list(lines)[:-1])
+        yield Rows.of(parse_records(records), list(lines)[:-1])
