@@ -27,7 +27,9 @@ class Inspection:
 
 def inspect(source: str, settings: Settings, execution: Execution) -> Inspection:
     with ExitStack() as running:
-        scratch = Location.of(execution.scratch or tempfile.gettempdir()) / f"ptem-{new_run_id()}"
+        # Unlike the temporary folder itself, one made in it is closed to other users.
+        root = execution.scratch or running.enter_context(tempfile.TemporaryDirectory())
+        scratch = Location.of(root) / f"ptem-{new_run_id()}"
         running.callback(scratch.delete)
         spark, layout = running.enter_context(open_input(source, settings, execution, scratch, {}))
         forum = read_forum(spark, layout, settings)
