@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import suppress
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -14,6 +15,7 @@ from tests.cluster import kill_tree, standalone, wait_until
 from tests.support import (
     ROOT,
     SMALL_FIT,
+    THREAD_FIT,
     assert_same_tables,
     environment,
     latest,
@@ -47,6 +49,40 @@ def test_resident_gives_the_tables_of_local(cluster, forum, store, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert manifest_of(tmp_path)["engine"] == "resident"
     assert_same_tables(store, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "model, engine",
+    [
+        ("at", "resident"),
+        pytest.param("cat", "resident", marks=pytest.mark.slow),
+        pytest.param("cat", "staged", marks=pytest.mark.slow),
+    ],
+)
+def test_an_author_model_on_a_cluster_gives_the_tables_of_local(
+    cluster, site, site_stores, tmp_path, model, engine
+):
+    flags = ("--model", model, "--engine", engine, *THREAD_FIT)
+    done = submit("fit", site, "--output", tmp_path, *flags, *cluster.options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert_same_tables(site_stores(model), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["route", "score"])
+def test_a_cluster_routes_and_scores_as_one_machine_does(
+    cluster, ptem, site, site_stores, tmp_path, command
+):
+    posts = pd.read_parquet(site / "posts.parquet")
+    posts.assign(id=posts.id + 10_000).to_parquet(tmp_path / "new.parquet")
+    job = (command, site_stores("ptem"), tmp_path / "new.parquet", "--output")
+    assert ptem(*job, tmp_path / "here")[0] == 0
+    done = submit(*job, tmp_path / "there", *cluster.options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    here, there = (
+        pd.read_parquet(tmp_path / name).to_csv(index=False) for name in ("here", "there")
+    )
+    assert sorted(here.splitlines()) == sorted(there.splitlines())
 
 
 @pytest.mark.parametrize(
