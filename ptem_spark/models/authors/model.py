@@ -64,14 +64,21 @@ class Fit:
     chains: list[Round]
 
 
+def _begin(chain: Chain, sweeps: int, old: Array | None = None) -> None:
+    if old is None and chain.problem.settings.start != "random":
+        chain.start(sweeps)
+    else:
+        chain.scatter(old)
+    while chain.sweeps < sweeps:
+        chain.sweep()
+
+
 def _try(bench: Workbench, problem: Problem, heldout: HeldOut) -> Trial:
     def work(engine: Engine) -> Trial:
         sweeps = min(SEARCH_SWEEPS, problem.settings.max_sweeps)
         bench.progress.begin(f"{problem.topic_count} topics: trial", sweeps)
         chain = Chain(engine, problem, name, bench.progress.advance)
-        chain.scatter()
-        for _ in range(sweeps):
-            chain.sweep()
+        _begin(chain, sweeps)
         coherence = coherence_of(engine, problem.corpus, chain.word_probabilities()).mean()
         return Trial(heldout.log_likelihood(chain), float(coherence))
 
@@ -106,12 +113,7 @@ def _start(bench: Workbench, chain: Chain, may_inherit: bool) -> Round:
         old = ancestor.starting_counts(problem.corpus.vocabulary)
     sweeps = min(COLD_SWEEPS if old is None else WARM_SWEEPS, problem.settings.max_sweeps // 2)
     bench.progress.begin(f"{problem.topic_count} topics: start", sweeps)
-    if old is None and problem.settings.start != "random":
-        chain.start(sweeps)
-    else:
-        chain.scatter(old)
-    while chain.sweeps < sweeps:
-        chain.sweep()
+    _begin(chain, sweeps, old)
     return Round(sweeps, np.zeros(0), math.inf, np.zeros(0), 0.0, False)
 
 
