@@ -21,7 +21,7 @@ from ptem_spark.settings import Settings
 from tests.preparing import documents_of
 
 CORES = os.cpu_count()
-ROUNDS, SWEEPS, GENSIM_PASSES = 5, 10, 5
+ROUNDS, SWEEPS, GENSIM_PASSES, SWEEPS_A_DRAW = 15, 5, 5, 5
 
 
 def started_chain(corpus, model, topics, cores=CORES, share=1.0):
@@ -54,7 +54,7 @@ def lda_sweeper(corpus, topics):
 
 
 def seconds_per_sweep(sweepers):
-    """The median of some rounds. Taking turns shares out whatever else the machine is doing."""
+    """A row for each sweeper's rounds. Taking turns shares out whatever else the machine is doing."""
 
     def timed(sweep_many):
         started = time.perf_counter()
@@ -62,7 +62,12 @@ def seconds_per_sweep(sweepers):
         return (time.perf_counter() - started) / SWEEPS
 
     rounds = [[timed(sweep_many) for sweep_many in sweepers] for _ in range(ROUNDS)]
-    return [median(times) for times in zip(*rounds, strict=True)]
+    return np.transpose(rounds)
+
+
+def ratios(slower, faster):
+    """Of the median rounds, and of the fastest, which a neighbour on the machine affects least."""
+    return [f"{summary(slower) / summary(faster):.2f}x" for summary in (median, min)]
 
 
 def against_tomotopy(corpus, models):
@@ -77,16 +82,17 @@ def against_tomotopy(corpus, models):
             [
                 model,
                 topics,
-                f"{own * 1e3:.1f}",
-                f"{own * CORES / tokens * 1e9:.0f}",
-                f"{peer * 1e3:.1f}",
-                f"{peer / own:.1f}x",
+                f"{median(own) * 1e3:.1f}",
+                f"{median(own) * CORES / tokens * 1e9:.0f}",
+                f"{median(peer) * 1e3:.1f}",
+                *ratios(peer, own),
             ]
             for model, own in zip(models, ours, strict=True)
         ]
     print(f"{tokens:,} tokens, {CORES} cores, tomotopy on {tomotopy.isa}\n")
     print_table(
-        ["Model", "Topics", "ms a sweep", "Core-ns a token", "tomotopy's ms", "Ratio"], rows
+        ["Model", "Topics", "ms a sweep", "Core-ns a token", "tomotopy's ms", "Ratio", "Fastest"],
+        rows,
     )
 
 
@@ -134,11 +140,16 @@ def against_gensim(corpus, topics=30):
     peer_seconds, target = _gensim(documents_of(corpus).to_pylist(), corpus, heldout, topics)
     started = time.perf_counter()
     chain = started_chain(corpus, "at", topics, share=TRAINING_SHARE)
-    seconds = time.perf_counter() - started
-    while (reached := heldout.log_likelihood(chain)) < target and chain.sweeps < 300:
+    seconds, draws, reached = time.perf_counter() - started, [], -np.inf
+    while reached < target and chain.sweeps < 300:
         started = time.perf_counter()
-        chain.sweep()
+        for _ in range(SWEEPS_A_DRAW):
+            chain.sweep()
+        draws.append((heldout.mixtures(chain), chain.word_probabilities()))
         seconds += time.perf_counter() - started
+        # As in a fit, the estimates are means over spaced draws: here, the later half of them.
+        means = (np.mean(parts, axis=0) for parts in zip(*draws[len(draws) // 2 :], strict=True))
+        reached = log_likelihoods(heldout.counts, *means).sum() / heldout.counts.sum()
     rows = [
         [f"gensim, {GENSIM_PASSES} passes", f"{peer_seconds:.1f}", f"{np.exp(-target):.0f}"],
         [f"AT, {chain.sweeps} sweeps", f"{seconds:.1f}", f"{np.exp(-reached):.0f}"],
@@ -151,6 +162,6 @@ def against_one_core(corpus, topics=30):
         [sweeper(corpus, "ptem", topics, cores, warm_up=10) for cores in (1, CORES)]
     )
     print_table(
-        ["1 core", f"{CORES} cores", "Ratio"],
-        [[f"{one * 1e3:.0f} ms", f"{every * 1e3:.0f} ms", f"{one / every:.2f}x"]],
+        ["1 core", f"{CORES} cores", "Ratio", "Fastest"],
+        [[f"{median(one) * 1e3:.0f} ms", f"{median(every) * 1e3:.0f} ms", *ratios(one, every)]],
     )

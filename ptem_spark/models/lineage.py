@@ -43,7 +43,7 @@ class Ancestor:
 
     def starting_counts(self, vocabulary: Vocabulary) -> Array:
         """A new word is at first as likely in one topic as in another."""
-        counts = self.word_topic(vocabulary).copy()
+        counts = self.word_topic(vocabulary)
         counts[~counts.any(axis=1)] = counts.sum(axis=0) + 1
         return counts
 

@@ -73,7 +73,11 @@ class HeldOut:
         return float(self.by_thread(chain).sum() / self.counts.sum()) if self.counts.nnz else np.nan
 
     def by_thread(self, chain: Chain) -> Array:
-        """log p(words). A held-out thread's best responder plays no part."""
+        """log p(words)."""
+        return log_likelihoods(self.counts, self.mixtures(chain), chain.word_probabilities())
+
+    def mixtures(self, chain: Chain) -> Array:
+        """Each thread's topics, by its people. Its best responder plays no part."""
         settings = chain.problem.settings
         people = read_people(chain.problem.corpus.folder)["user_id"].chunk(0)
         seats = Seats.of(self.threads, people, settings.model)
@@ -82,8 +86,7 @@ class HeldOut:
         if settings.model == "cat":
             weights = sources.weight + settings.eta * OTHER_RESPONSE
         mixtures = np.add.reduceat(weights[:, None] * sources.topics, seats.starts[:-1])
-        mixtures /= mixtures.sum(axis=1, keepdims=True)
-        return log_likelihoods(self.counts, mixtures, chain.word_probabilities())
+        return np.asarray(mixtures / mixtures.sum(axis=1, keepdims=True))
 
 
 def log_likelihoods(counts: sparse.csr_array, mixtures: Array, word_probabilities: Array) -> Array:
