@@ -39,15 +39,18 @@ make_environment() {
     refuse "Python 3.11 or newer, with venv, is needed" python3.11-venv python3.11 python@3.11
 }
 
-install() { # the extra to install with the package, if any
-    local stamp=$venv/installed-${1:-job} wanted
+install() { # the extras to install with the package, if any
+    local part wanted missing= IFS=,
     wanted=$({ echo "$here"; cat "$here/pyproject.toml" "$here/constraints.txt"; } | cksum)
-    if [[ -x $python && -f $stamp && $(<"$stamp") == "$wanted" ]]; then return; fi
+    for part in job "$@"; do
+        [[ -x $python && -f $venv/installed-$part && $(<"$venv/installed-$part") == "$wanted" ]] || missing=1
+    done
+    [[ $missing ]] || return 0
     [[ -x $python ]] || make_environment
     echo "submit.sh: installing packages in $venv. This takes a few minutes, once." >&2
     "$python" -m pip install --quiet --disable-pip-version-check \
-        --constraint "$here/constraints.txt" --editable "$here${1:+[$1]}" >&2
-    echo "$wanted" | tee "$stamp" >"$venv/installed-job"
+        --constraint "$here/constraints.txt" --editable "$here${1:+[$*]}" >&2
+    for part in job "$@"; do echo "$wanted" >"$venv/installed-$part"; done
 }
 
 case ${1:-} in
@@ -69,7 +72,7 @@ case ${1:-} in
     extras) # What the tests of lakes, the report and installation need. They skip without it.
         check_java
         command -v mvn >/dev/null || refuse "Maven is needed" maven maven maven
-        install integration
+        install test integration
         exec mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
             dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
         ;;

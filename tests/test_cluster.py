@@ -44,27 +44,22 @@ def test_one_core_gives_the_tables_of_two_and_no_spark_noise(forum, store, tmp_p
     assert done.stdout.startswith("Run ")
 
 
-def test_resident_gives_the_tables_of_local(cluster, forum, store, tmp_path):
-    done = submit("fit", forum, "--output", tmp_path, *SMALL_FIT, *cluster.options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert manifest_of(tmp_path)["engine"] == "resident"
-    assert_same_tables(store, tmp_path)
-
-
 @pytest.mark.parametrize(
     "model, engine",
     [
-        ("at", "resident"),
+        ("at", "auto"),
+        pytest.param("ptem", "auto", marks=pytest.mark.slow),
         pytest.param("cat", "resident", marks=pytest.mark.slow),
         pytest.param("cat", "staged", marks=pytest.mark.slow),
     ],
 )
-def test_an_author_model_on_a_cluster_gives_the_tables_of_local(
+def test_a_cluster_gives_the_tables_of_local(
     cluster, site, site_stores, tmp_path, model, engine
 ):
     flags = ("--model", model, "--engine", engine, *THREAD_FIT)
     done = submit("fit", site, "--output", tmp_path, *flags, *cluster.options)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert manifest_of(tmp_path)["engine"] == engine.replace("auto", "resident")
     assert_same_tables(site_stores(model), tmp_path)
 
 

@@ -13,7 +13,7 @@ UV = (sys.executable, "-m", "uv")
 
 
 def call(*command, cwd):
-    variables = environment(NUMBA_CACHE_DIR=str(cwd / "kernels"))
+    variables = environment()
     variables.pop("PYTHONPATH", None)
     done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -9,7 +9,7 @@ import pytest
 
 from ptem_spark import open_run
 from tests.community import HOSTILE
-from tests.support import ROOT, latest, manifest_of, table_of
+from tests.support import ROOT, THREAD_FIT, latest, manifest_of, table_of
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = [
@@ -66,6 +66,13 @@ def test_the_report_works_offline_on_a_phone_and_keeps_text_as_text(visit, site_
             page.fill("#search", text)
             assert page.inner_text("#user-name").startswith(found)
             assert (page.locator("#user-topics tr").count() > 1) == (text != "zzz")
+
+
+def test_the_evaluation_has_its_own_page(visit, ptem, site, tmp_path):
+    assert ptem("evaluate", site, "--output", tmp_path, "--sweeps", 10, *THREAD_FIT)[0] == 0
+    with visit(tmp_path / "report.html") as page:
+        assert page.locator("img").count() >= 2
+        assert "InDegree + ART" in page.inner_text("body")
 
 
 def test_show_and_route_keep_names_and_titles_as_text(ptem, site_stores):
