@@ -1,5 +1,6 @@
 """Runs a command as a user would, and measures it from outside."""
 
+import math
 import re
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from itertools import chain
 
 import psutil
 
+from tests.cluster import kill_tree
 from tests.support import ROOT, environment
 
 GB = 1e9
@@ -45,7 +47,7 @@ def _memory(root, other_roots):
     return total, driver
 
 
-def _run(command, also=(), allowed=(0,), log=None):
+def _run(command, also=(), allowed=(0,), log=None, limit=math.inf):
     started, peak, driver_peak = time.perf_counter(), 0, 0
     with tempfile.TemporaryFile("w+") as output:
         job = psutil.Popen(
@@ -56,6 +58,11 @@ def _run(command, also=(), allowed=(0,), log=None):
             stderr=log or output,
         )
         while job.poll() is None:
+            if time.perf_counter() - started > limit:
+                kill_tree(job.pid)
+                return Measured(
+                    limit, peak / GB, driver_peak / GB, {"stopped unfinished at": limit}
+                )
             with suppress(psutil.Error):
                 total, driver = _memory(job, [psutil.Process(pid) for pid in also])
                 peak, driver_peak = max(peak, total), max(driver_peak, driver)
@@ -74,8 +81,8 @@ def run_job(*arguments, **options):
     return _run([ROOT / "submit.sh", *arguments], **options)
 
 
-def run_module(*arguments):
-    return _run([sys.executable, "-m", *arguments])
+def run_module(*arguments, **options):
+    return _run([sys.executable, "-m", *arguments], **options)
 
 
 def print_table(headers, rows):

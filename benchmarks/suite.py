@@ -1,6 +1,6 @@
 """Every command and the API, stage by stage, with their peers on the same cores.
 
-./submit.sh benchmark suite [sweeps] [sites] [shapes] [million] [xml]      (default: all)
+./submit.sh benchmark suite [sweeps] [sites] [shapes] [million] [counts] [xml]      (default: all)
 """
 
 import sys
@@ -20,6 +20,7 @@ from tests.support import DATA, latest, manifest_of
 
 HEADERS = ["Work", "Seconds", "Peak GB", "Stages"]
 ONSTARTUPS, BEER = DATA / "onstartups-2013.7z", DATA / "beer-2020.7z"
+LONGEST_PEER_SECONDS = 1300
 UNFILTERED = ("--min-answers", 1, "--min-df", 0, "--max-df", 1)
 
 
@@ -116,30 +117,30 @@ def shapes(folder):
 
 
 def million(folder):
-    from benchmarks import sweep
-
     forum, store = folder / "forum", folder / "store"
 
     def rows():
         yield row("`simulate`", scale.simulate(forum, 10**6, topics=30))
         yield fit_row("`fit`", forum, store, "--topics", 30, *UNFILTERED)
-        yield fit_row(
-            "`fit --routing-posts 0`",
-            forum,
-            folder / "counts",
-            "--topics",
-            1,
-            "--routing-posts",
-            0,
-            *UNFILTERED,
-        )
         job = run_job("report", store)
         yield row(f"`report`, {(latest(store) / 'report.html').stat().st_size / 1e6:.1f} MB", job)
         yield row("`route --text`", run_job("route", store, "--text", "anything"))
         yield row("`show`", run_job("show", store))
-        yield row("MLlib", run_module("benchmarks.mllib", forum / "posts", 30, 1, 2**62))
+        peer = ("benchmarks.mllib", forum / "posts", 30, 1, 2**62)
+        yield row("MLlib", run_module(*peer, limit=LONGEST_PEER_SECONDS))
 
     print_table(HEADERS, rows())
+
+
+def counts(folder):
+    """A million answers as far as their counts, and then their sweep on one core and on all."""
+    from benchmarks import sweep
+
+    scale.simulate(forum := folder / "forum", 10**6, topics=30)
+    brief = ("--topics", 30, "--routing-posts", 0, "--max-sweeps", 2, *UNFILTERED)
+    ours = run_job("fit", forum, "--output", folder / "store", *brief, allowed=(3,))
+    peer = run_module("benchmarks.mllib", forum / "posts", 0, 1, 2**62)
+    print_table(HEADERS, [row("`fit`", ours), row("Spark's featurizers", peer)])
     sweep.against_one_core(*corpora(forum, folder, "ptem", min_answers=1, min_df=0, max_df=1))
 
 
@@ -167,7 +168,7 @@ def xml(folder):
 
 
 def main(*names):
-    parts = {part.__name__: part for part in (sweeps, sites, shapes, million, xml)}
+    parts = {part.__name__: part for part in (sweeps, sites, shapes, million, counts, xml)}
     for name in names or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder))

@@ -53,9 +53,7 @@ def test_one_core_gives_the_tables_of_two_and_no_spark_noise(forum, store, tmp_p
         pytest.param("cat", "staged", marks=pytest.mark.slow),
     ],
 )
-def test_a_cluster_gives_the_tables_of_local(
-    cluster, site, site_stores, tmp_path, model, engine
-):
+def test_a_cluster_gives_the_tables_of_local(cluster, site, site_stores, tmp_path, model, engine):
     flags = ("--model", model, "--engine", engine, *THREAD_FIT)
     done = submit("fit", site, "--output", tmp_path, *flags, *cluster.options)
     assert done.returncode == 0, done.stdout + done.stderr
