@@ -8,16 +8,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.corpus.corpus import describe_dropped
-from ptem_spark.corpus.posts import Posts, read_posts
-from ptem_spark.corpus.text import TextRules
+from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
 from ptem_spark.ids import in_id_order
-from ptem_spark.pipeline.opening import open_input
-from ptem_spark.pipeline.outputs import replacing, write_bad_rows, write_frame
+from ptem_spark.pipeline.applying import applying
+from ptem_spark.pipeline.outputs import write_frame
 from ptem_spark.progress import Progress
 from ptem_spark.routing.router import Router, check_can_route
 from ptem_spark.settings import Execution, Parsing, Routing
-from ptem_spark.sources.posts import read_forum
 from ptem_spark.store.store import Run
 from ptem_spark.workers import lighten_worker
 
@@ -74,17 +72,10 @@ def route(
     check_can_route(run)
     routing.excluded_users()
     with (
-        replacing(output, execution) as place,
-        open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
-        read_posts(
-            read_forum(spark, layout, parsing, "route"),
-            TextRules.of(run.settings),
-            parsing.allow_bad_rows,
-        ) as posts,
+        applying(run, "route", source, output, parsing, execution) as (posts, draft),
+        Progress().stage("route"),
     ):
-        with Progress().stage("route"):
-            rows = write_frame(routed(posts, run, routing), place.draft)
-        write_bad_rows(posts, place.draft / "_bad_rows")
+        rows = write_frame(routed(posts, run, routing), draft)
     dropped = posts.audit.dropped | {"answer": posts.audit.answers}
     summary = f"Wrote {rows:,} suggestions for {dropped.pop('question'):,} questions to {output}."
     return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

@@ -11,15 +11,13 @@ from pyspark.sql import functions as F
 from ptem_spark.corpus.corpus import describe_dropped
 from ptem_spark.corpus.dealing import bucket_of
 from ptem_spark.corpus.popularity import with_popularity
-from ptem_spark.corpus.posts import Posts, read_posts
-from ptem_spark.corpus.text import TextRules
+from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
 from ptem_spark.models.ptem.prediction import Predictor
+from ptem_spark.pipeline.applying import applying
 from ptem_spark.pipeline.catalog import run_frame
-from ptem_spark.pipeline.opening import open_input
-from ptem_spark.pipeline.outputs import replacing, write_bad_rows, write_frame
+from ptem_spark.pipeline.outputs import write_frame
 from ptem_spark.settings import Execution, Parsing
-from ptem_spark.sources.posts import read_forum
 from ptem_spark.store.store import Run
 from ptem_spark.units import to_micros
 from ptem_spark.workers import lighten_worker
@@ -100,17 +98,8 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
 
 def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execution) -> str:
     check_can_score(run)
-    with (
-        replacing(output, execution) as place,
-        open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
-        read_posts(
-            read_forum(spark, layout, parsing, "score"),
-            TextRules.of(run.settings),
-            parsing.allow_bad_rows,
-        ) as posts,
-    ):
-        rows = write_frame(scored(posts, run, unseen_only=True), place.draft)
-        write_bad_rows(posts, place.draft / "_bad_rows")
+    with applying(run, "score", source, output, parsing, execution) as (posts, draft):
+        rows = write_frame(scored(posts, run, unseen_only=True), draft)
     dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}
     summary = f"Wrote the scores of {rows:,} answers to {output}."
     return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary
