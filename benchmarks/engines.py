@@ -74,7 +74,8 @@ def staged(folder):
 def memory(folder):
     rows = []
     with standalone(folder) as cluster:
-        for answers in (10**5, 10**6):
+        # Both fill the routing index, which the driver holds.
+        for answers in (3 * 10**5, 10**6):
             forum, store = folder / f"forum{answers}", folder / f"store{answers}"
             simulate(forum, answers)
             job = run_job(
