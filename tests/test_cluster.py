@@ -57,6 +57,7 @@ def test_a_cluster_gives_the_tables_of_local(cluster, site, site_stores, tmp_pat
     flags = ("--model", model, "--engine", engine, *THREAD_FIT)
     done = submit("fit", site, "--output", tmp_path, *flags, *cluster.options)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert " INFO " not in done.stdout + done.stderr
     assert manifest_of(tmp_path)["engine"] == engine.replace("auto", "resident")
     assert_same_tables(site_stores(model), tmp_path)
 
@@ -127,7 +128,7 @@ MOMENTS = {
 }
 LONGEST_DELAY = {
     "prepare": 1.0,
-    "start": 3.0,
+    "start": 0.5,
     "em": 0.05,
     "adjust": 0.1,
     "write": 0.03,
@@ -135,9 +136,8 @@ LONGEST_DELAY = {
 }
 
 
-def wait_for(moment, job, output, chance):
-    """Until a random time after the job shows the first sign of a stage."""
-    old = set(output.glob(MOMENTS[moment]))
+def wait_for(moment, job, output, chance, old=frozenset()):
+    """Until a random time after the job shows a sign of a stage, other than the `old` ones."""
 
     def reached():
         with suppress(OSError):
@@ -149,13 +149,14 @@ def wait_for(moment, job, output, chance):
 
 @pytest.mark.parametrize(
     "moments",
-    sizes(["em"], ["prepare", "start", "em", "adjust", "write", "publish", "publish", "em"]),
+    sizes(["em"], ["prepare", "start", "em", "adjust", "write", "publish", "publish", "prepare"]),
 )
 def test_a_killed_driver_leaves_no_partial_run_and_resumes(forum, store, tmp_path, moments):
     output, chance = shutil.copytree(store, tmp_path / "store"), random.Random(1)
     for moment in moments:
+        old = set(output.glob(MOMENTS[moment]))
         job = start(forum, output)
-        wait_for(moment, job, output, chance)
+        wait_for(moment, job, output, chance, old)
         kill_tree(job.pid)
         job.wait()
         print(f"driver at {moment}: {'killed' if job.returncode else 'had ended'}")
