@@ -150,14 +150,15 @@ def test_a_fit_too_large_for_memory_is_refused_with_the_setting_to_change(tmp_pa
 
 
 @pytest.mark.slow
-def test_a_really_full_disk_leaves_the_last_run_whole(forum, store, tmp_path):
+@pytest.mark.parametrize("spare", [-60, 60])
+def test_a_really_full_disk_leaves_the_last_run_whole(forum, store, tmp_path, spare):
     """The job runs on a small file system that is mounted for it alone."""
     disk, isolated = tmp_path / "disk", ["unshare", "--map-root-user", "--mount"]
     disk.mkdir()
     if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
         pytest.skip("this system does not let a process mount a file system of its own")
-    kilobytes = 4 * len(list(store.rglob("*"))) + 60
-    kilobytes += sum(path.stat().st_size for path in store.rglob("*.parquet")) // 1024
+    kilobytes = 4 * len(list(store.rglob("*"))) + spare
+    kilobytes += sum(path.stat().st_size for path in store.rglob("*") if path.is_file()) // 1024
     script = (
         'mount -t tmpfs -o "size=$1k" none "$2" && cp -r "$3" "$2/s" && disk=$2 && shift 3; '
         '"$@" --output "$disk/s"; status=$?; cp -r "$disk/s" "$disk-after"; exit $status'

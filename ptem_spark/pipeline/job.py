@@ -51,7 +51,6 @@ def attempt(output: str, execution: Execution) -> Iterator[Job]:
                 store, run_id, claim, scratch_root / run_id, execution, Progress(), store.latest()
             )
     except BaseException as error:
-        # The working files are gone by now, so a disk that they filled has room for the status.
         with suppress(OSError):
             store.record_status("failed", None, describe(error))
         raise

@@ -169,7 +169,13 @@ class Store:
     def record_status(self, status: Status, run_id: str | None, cause: str | None = None) -> None:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         content = {"status": status, "run_id": run_id, "cause": cause, "time": time}
-        _write_json(self.root / "STATUS.json", content)
+        file = self.root / "STATUS.json"
+        try:
+            _write_json(file, content)
+        except OSError:
+            # On a full disk the old status makes room, and must not pass for this attempt's.
+            file.delete()
+            _write_json(file, content)
 
 
 def open_run(store: str | os.PathLike[str], run_id: str | None = None) -> Run:
