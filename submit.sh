@@ -40,7 +40,7 @@ make_environment() {
 }
 
 install() { # the extras to install with the package, if any
-    local part wanted missing= IFS=,
+    local part wanted missing= extras=$*
     wanted=$({ echo "$here"; cat "$here/pyproject.toml" "$here/constraints.txt"; } | cksum)
     for part in job "$@"; do
         [[ -x $python && -f $venv/installed-$part && $(<"$venv/installed-$part") == "$wanted" ]] || missing=1
@@ -49,7 +49,7 @@ install() { # the extras to install with the package, if any
     [[ -x $python ]] || make_environment
     echo "submit.sh: installing packages in $venv. This takes a few minutes, once." >&2
     "$python" -m pip install --quiet --disable-pip-version-check \
-        --constraint "$here/constraints.txt" --editable "$here${1:+[$*]}" >&2
+        --constraint "$here/constraints.txt" --editable "$here${1:+[${extras// /,}]}" >&2
     for part in job "$@"; do echo "$wanted" >"$venv/installed-$part"; done
 }
 
