@@ -44,20 +44,14 @@ def test_one_core_gives_the_tables_of_two_and_no_spark_noise(forum, store, tmp_p
     assert done.stdout.startswith("Run ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "model, engine",
-    [
-        ("at", "auto"),
-        pytest.param("ptem", "auto", marks=pytest.mark.slow),
-        pytest.param("cat", "resident", marks=pytest.mark.slow),
-        pytest.param("cat", "staged", marks=pytest.mark.slow),
-    ],
+    "model, engine", [("ptem", "auto"), ("at", "auto"), ("cat", "resident"), ("cat", "staged")]
 )
 def test_a_cluster_gives_the_tables_of_local(cluster, site, site_stores, tmp_path, model, engine):
     flags = ("--model", model, "--engine", engine, *THREAD_FIT)
     done = submit("fit", site, "--output", tmp_path, *flags, *cluster.options)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert " INFO " not in done.stdout + done.stderr
     assert manifest_of(tmp_path)["engine"] == engine.replace("auto", "resident")
     assert_same_tables(site_stores(model), tmp_path)
 
@@ -79,13 +73,8 @@ def test_a_cluster_routes_and_scores_as_one_machine_does(
     assert sorted(here.splitlines()) == sorted(there.splitlines())
 
 
-@pytest.mark.parametrize(
-    "where, limit",
-    [
-        ("standalone", BRIEF),
-        pytest.param("local-cluster[2,1,2048]", (), marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("where, limit", [("standalone", BRIEF), ("local-cluster[2,1,2048]", ())])
 def test_staged_gives_the_tables_of_local(request, ptem, forum, tmp_path, where, limit):
     fit = ["fit", forum, *SMALL_FIT, *limit, "--output"]
     ptem(*fit, tmp_path / "local")
@@ -147,13 +136,10 @@ def wait_for(moment, job, output, chance, old=frozenset()):
     time.sleep(chance.uniform(0, LONGEST_DELAY[moment]))
 
 
-@pytest.mark.parametrize(
-    "moments",
-    sizes(["em"], ["prepare", "start", "em", "adjust", "write", "publish", "publish", "prepare"]),
-)
-def test_a_killed_driver_leaves_no_partial_run_and_resumes(forum, store, tmp_path, moments):
+@pytest.mark.slow
+def test_a_killed_driver_leaves_no_partial_run_and_resumes(forum, store, tmp_path):
     output, chance = shutil.copytree(store, tmp_path / "store"), random.Random(1)
-    for moment in moments:
+    for moment in (*MOMENTS, "publish", "prepare"):
         old = set(output.glob(MOMENTS[moment]))
         job = start(forum, output)
         wait_for(moment, job, output, chance, old)
@@ -201,6 +187,8 @@ def test_a_lost_executor_or_worker_is_recovered_within_the_job(
             assert job.wait(400) == 0, (tmp_path / f"{number}.log").read_text()
         finally:
             kill_tree(job.pid)
-        assert "Going back to the last checkpoint" in (tmp_path / f"{number}.log").read_text()
+        log = (tmp_path / f"{number}.log").read_text()
+        assert ("Going back to the last checkpoint" in log, " INFO " in log) == (True, False)
+        assert manifest_of(output)["engine"] == "resident"
         assert status_of(output)["status"] == "published"
         assert_latest_is_whole(output, store)

@@ -60,7 +60,7 @@ def test_the_examples_run(ptem, spark, folder, monkeypatch, page):
     for script in examples(page, "python"):
         if "airflow" not in script:
             # The tests' JVM keeps the working folder that it started in.
-            exec(script.replace('"posts.parquet"', repr(str(folder / "posts.parquet"))), {})
+            exec(re.sub(r'"(posts.parquet|saved)"', rf'"{folder}/\1"', script), {})
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists()

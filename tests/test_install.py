@@ -3,12 +3,14 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 from importlib.util import find_spec
 
 import pytest
 
 from tests.support import DATA, ROOT, SMALL_FIT, environment, latest
 
+pytestmark = pytest.mark.skipif(not find_spec("uv"), reason="no uv: run ./submit.sh extras")
 UV = (sys.executable, "-m", "uv")
 
 
@@ -32,17 +34,15 @@ def package(kind, folder):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.skipif(not find_spec("uv"), reason="no uv: run ./submit.sh extras")
-@pytest.mark.parametrize(
-    "kind, installer",
-    [
-        ("wheel", "uv"),
-        *(
-            pytest.param(*pair, marks=pytest.mark.slow)
-            for pair in [("wheel", "pip"), ("git", "uv"), ("git", "pip")]
-        ),
-    ],
-)
+def test_the_wheel_has_every_file_of_the_package(tmp_path):
+    files = (path for path in (ROOT / "ptem_spark").rglob("*") if path.is_file())
+    expected = {str(path.relative_to(ROOT)) for path in files if "__pycache__" not in path.parts}
+    assert expected - set(zipfile.ZipFile(package("wheel", tmp_path)).namelist()) == set()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_an_installed_package_fits_a_site(forum, tmp_path, kind, installer):
     python = tmp_path / "venv" / "bin" / "python"
     call(
@@ -58,5 +58,4 @@ def test_an_installed_package_fits_a_site(forum, tmp_path, kind, installer):
     site = (beer, "--topics", "10") if beer.exists() else (forum, *SMALL_FIT)
     call(python.with_name("ptem"), "fit", *site, "--output", "out", cwd=tmp_path)
     assert (latest(tmp_path / "out") / "report.html").exists()
-    assert any(tmp_path.glob("venv/lib/*/site-packages/ptem_spark/py.typed"))
     shutil.rmtree(tmp_path / "venv")

@@ -45,7 +45,10 @@ def coefficients_of(store, model):
     }
 
 
-@pytest.mark.parametrize("site", ONE_TOPIC)
+@pytest.mark.parametrize(
+    "site",
+    [pytest.param(site, marks=[pytest.mark.slow] * (site != "beer-2020.7z")) for site in ONE_TOPIC],
+)
 def test_one_topic_is_the_mixed_model_that_glmmtmb_fits(ptem, data, tmp_path, site):
     answers, users, votes, popularity, b0, b0_error, b1, b2, b2_error, dispersion = ONE_TOPIC[site]
     assert ptem("fit", data / site, "--topics", 1, "--output", tmp_path)[0] == 0
