@@ -107,8 +107,9 @@ def _with_sources(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, st
         values = (f"({sql}) as raw_{name}" for name, sql in raw.items())
         return table.selectExpr(*values, *notes, *carried), sources
     except AnalysisException as error:
-        hint = " Cast text to a number, as in int(likes)." * ('"STRING"' in first_line(error))
-        raise InputError(f"--column or --latest-by: {first_line(error)}{hint}") from error
+        cause = first_line(error)
+        hint = " Cast text to a number, as in int(likes)." if '"STRING"' in cause else ""
+        raise InputError(f"--column or --latest-by: {cause}{hint}") from error
 
 
 def _problem(item: Field) -> Column:
