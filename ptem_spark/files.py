@@ -1,7 +1,10 @@
 """Files and folders named by a path or URI. The store and scratch are reached only through here."""
 
+import json
 import os
+import re
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -32,6 +35,11 @@ def _remote(scheme: str, authority: str) -> tuple[fs.FileSystem, str]:
     except (pa.ArrowException, OSError) as error:
         raise UnknownFileSystem(f"Cannot open a {scheme}:// location: {error}") from error
     return filesystem, root.rstrip("/")
+
+
+def undrafted(path: str) -> str:
+    """For the draft that a killed `write` leaves, the path that it was to have."""
+    return re.sub(r"(^|/)\.([^/]+)\.[0-9a-f]{32}$", r"\1\2", path)
 
 
 @dataclass(frozen=True)
@@ -88,14 +96,14 @@ class Location:
         listing = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in listing)]
 
-    def files(self) -> list[str]:
-        """The path from here to each file below, but for hidden ones."""
+    def files(self, *, hidden: bool = False) -> list[str]:
+        """The path from here to each file below."""
         filesystem, path = self.resolve()
         try:
             listing = filesystem.get_file_info(fs.FileSelector(path, True, recursive=True))
         except (FileNotFoundError, NotADirectoryError):
             return []
-        shown = (info for info in listing if info.is_file and not info.base_name.startswith("."))
+        shown = (i for i in listing if i.is_file and (hidden or not i.base_name.startswith(".")))
         return sorted(info.path[len(path) + 1 :] for info in shown)
 
     def open(self) -> pa.NativeFile:
@@ -137,6 +145,17 @@ class Location:
         finally:
             draft.unlink(missing_ok=True)
 
+    def write_json(self, content: object) -> None:
+        self.write((json.dumps(content, indent=2, allow_nan=False) + "\n").encode(), durable=True)
+
+    def copy_to(self, target: "Location") -> None:
+        """A file, within one file system."""
+        if self.is_local:
+            target.write(self.map(), durable=True)
+        else:
+            filesystem, path = self.resolve()
+            filesystem.copy_file(path, target.resolve()[1])
+
     def move_to(self, target: "Location") -> None:
         """A file, within one file system. On an object store this is a copy."""
         filesystem, path = self.resolve()
@@ -149,6 +168,13 @@ class Location:
         filesystem, path = self.resolve()
         with suppress(FileNotFoundError):
             (filesystem.delete_dir if self.is_folder() else filesystem.delete_file)(path)
+
+    def delete_files(self, names: Iterable[str]) -> None:
+        """Some files below this folder, and the folders that this leaves empty."""
+        for name in list(names):
+            (self / name).delete()
+            if "/" in name:
+                (self / name).parent.delete_if_empty()
 
     def delete_if_empty(self) -> None:
         """Object stores have no empty folders to remove."""

@@ -9,10 +9,18 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+from ptem_spark.run_warnings import RunWarning
+
 log = logging.getLogger("ptem_spark")
 console = Console(stderr=True)
 
 SECONDS_BETWEEN_LINES = 30
+
+
+def log_warnings(warnings: list[RunWarning]) -> None:
+    """For a command that writes no manifest."""
+    for warning in warnings:
+        log.warning("Warning: %s", warning["text"])
 
 
 class Progress:

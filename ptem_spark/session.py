@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -10,18 +11,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pyspark
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from ptem_spark import interrupts, jvm
 from ptem_spark.errors import InputError
+from ptem_spark.private_settings import is_secret, private_properties
 from ptem_spark.settings import Execution
-from ptem_spark.spark_settings import QUIET_LOGGING, is_local, is_on_this_machine, is_secret
+from ptem_spark.spark_settings import DELTA, QUIET_LOGGING, is_local, is_on_this_machine
 from ptem_spark.units import GIB, MIB
 
 LOOPBACK = "127.0.0.1"
+SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extraJavaOptions"
 SMALL_INPUT_BYTES = 200 * MIB
 
 JOB_DEFAULTS = {
@@ -59,16 +64,54 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
     }
     if is_on_this_machine(master):
         defaults["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
-    if is_local(master) and os.environ["PYSPARK_PYTHON"] == sys.executable:
+    if is_local(master):
         defaults["spark.python.daemon.module"] = "ptem_spark.worker_daemon"
     return defaults
 
 
-def _launch(conf: SparkConf) -> None:
+def _choose_installation(master: str | None) -> None:
+    """PySpark works only with jars of its own version, and tasks need this Python's packages."""
+    if is_on_this_machine(master):
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    home = os.environ.get("SPARK_HOME")
+    if not home or any(Path(home).glob(f"jars/spark-core_*-{pyspark.__version__}*.jar")):
+        return
+    own = Path(pyspark.__file__).parent
+    if not (own / "jars").is_dir():
+        return
+    if not is_on_this_machine(master):
+        raise InputError(
+            f"SPARK_HOME ({home}) is not Spark {pyspark.__version__}, as this Python's PySpark is. "
+            "Start the job with submit.sh or spark-submit, which use the cluster's own PySpark."
+        )
+    # The site's settings, such as its metastore, still apply.
+    os.environ.setdefault("SPARK_CONF_DIR", f"{home}/conf")
+    os.environ["SPARK_HOME"] = str(own)
+
+
+@contextmanager
+def _secrets_in_a_file(secrets: dict[str, str]) -> Iterator[None]:
+    """Some, such as a repository's password, are needed before the JVM can be told anything."""
+    if not secrets:
+        yield
+        return
+    file, before = private_properties(secrets), os.environ.get(SUBMIT_ARGUMENTS, "pyspark-shell")
+    os.environ[SUBMIT_ARGUMENTS] = f"--properties-file {shlex.quote(str(file))} {before}"
+    try:
+        yield
+    finally:
+        os.environ[SUBMIT_ARGUMENTS] = before
+        file.unlink()
+
+
+def _launch(settings: dict[str, str]) -> None:
     """Start the JVM with its start-up chatter held back, unless it fails."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise InputError("Spark needs Java 17 or newer, and there is no java on the PATH.")
-    with tempfile.TemporaryFile() as chatter:
+    secrets = {name: value for name, value in settings.items() if is_secret(name, value)}
+    conf = SparkConf().setAll([item for item in settings.items() if item[0] not in secrets])
+    with tempfile.TemporaryFile() as chatter, _secrets_in_a_file(secrets):
         try:
             gateway = launch_gateway(conf, {"stdout": chatter, "stderr": chatter})
         except PySparkRuntimeError as error:
@@ -83,6 +126,7 @@ def spark_session(
     execution: Execution,
     input_bytes: int | None = None,
     unless_set: dict[str, str] | None = None,
+    may_read_delta: bool = False,
 ) -> Iterator[SparkSession]:
     if (active := SparkSession.getActiveSession()) is not None:
         yield active
@@ -91,15 +135,17 @@ def spark_session(
     if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway:
         SparkContext._ensure_initialized()
     else:
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        if given.get("spark.master", "").startswith("local"):
+        _choose_installation(master := given.get("spark.master"))
+        if master and is_on_this_machine(master):
             os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)
-        defaults = _embedded_defaults(given.get("spark.master"), input_bytes)
-        public = [(key, value) for key, value in (defaults | given).items() if not is_secret(key)]
-        _launch(SparkConf().setAll(public))
+        _launch(_embedded_defaults(master, input_bytes) | given)
+    jvm.set_properties()
+    if may_read_delta and jvm.has_class(DELTA["spark.sql.extensions"]):
+        unless_set = DELTA | (unless_set or {})
     conf = SparkConf().setAll(list(given.items()))
     for key, value in (JOB_DEFAULTS | (unless_set or {})).items():
         conf.setIfMissing(key, value)
+    conf.set(EXECUTOR_OPTIONS, f"{conf.get(EXECUTOR_OPTIONS, '')} {jvm.OPTIONS}".strip())
     conf.setIfMissing("spark.master", "local[*]")
     if is_on_this_machine(conf.get("spark.master")):
         conf.setIfMissing("spark.driver.bindAddress", LOOPBACK)
@@ -110,7 +156,8 @@ def spark_session(
         logging.getLogger(name).disabled = True
     spark = SparkSession.builder.appName("ptem-spark").config(conf=conf).getOrCreate()
     try:
-        yield spark
+        with interrupts.cancelling(spark.sparkContext.cancelAllJobs):
+            yield spark
     finally:
         # A JVM that died after its last task must not turn a published run into a failure.
         with suppress(Py4JError, OSError):

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
-from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from ptem_spark.errors import InputError, refuse_credentials
 
@@ -26,6 +33,10 @@ PAPER_PRESET = {
     "draws": 100,
     "start": "random",
 }
+USED_BY = {"eta": "cat"} | dict.fromkeys(
+    ("origin", "whole_days", "upvote_points", "accepted_points", "burn_in"), "ptem"
+)
+"""The settings that only one model has."""
 
 
 Format = Literal["xml", "csv", "jsonl", "parquet", "orc", "delta", "iceberg", "table"]
@@ -41,7 +52,14 @@ def _assume_utc(given: datetime) -> datetime:
     return given if given.tzinfo else given.replace(tzinfo=UTC)
 
 
-Time = Annotated[datetime, AfterValidator(_assume_utc)]
+def _read_compact(given: object) -> object:
+    """pydantic would take 20240131 for seconds since 1970."""
+    if parts := re.fullmatch(r"((?:19|20)\d{6})T?(\d{4}(?:\d\d)?Z?)?", str(given)):
+        return datetime.fromisoformat("T".join(filter(None, parts.groups())))
+    return given
+
+
+Time = Annotated[datetime, BeforeValidator(_read_compact), AfterValidator(_assume_utc)]
 Assignment = Annotated[str, Field(pattern=r"^[^=]+=.")]
 WEB_ADDRESS = r"^https?://[^\s@]+$"
 
@@ -67,6 +85,10 @@ class Parsing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Of rows that share an id, keep the one with the highest value in this column."""
     allow_bad_rows: bool = False
     """Set malformed rows aside, in the table bad_rows, and go on."""
+    placeholder_owner: tuple[str, ...] = ()
+    """An owner id that stands for missing users, as [deleted] does. May be repeated."""
+    real_owner: tuple[str, ...] = ()
+    """An owner id, such as 0, that is one person though it looks like a placeholder."""
 
     @field_validator("encoding")
     @classmethod
@@ -84,8 +106,10 @@ class Parsing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
 
 class Reading(Parsing, frozen=True):
-    """Also the tables that go with the posts."""
+    """How a whole site is read, with the tables that go with its posts."""
 
+    keep_stray_dates: bool = False
+    """Keep posts that are dated in the future, or years away from the site's others."""
     questions: str | None = None
     """A table of questions, if the input holds only the answers."""
     votes: str | None = None
@@ -202,6 +226,13 @@ class Settings(Reading, frozen=True):
         return self
 
     @property
+    def unused(self) -> list[str]:
+        """The settings that were changed, although the model has no use for them."""
+        usual = Settings(preset=self.preset)
+        changed = (name for name in USED_BY if getattr(self, name) != getattr(usual, name))
+        return [name for name in changed if USED_BY[name] != self.model]
+
+    @property
     def topic_counts(self) -> list[int]:
         """The numbers of topics to try, in rising order. Empty for `auto`."""
         return [] if self.topics == "auto" else [int(part) for part in self.topics.split(",")]
@@ -259,6 +290,6 @@ class Routing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
 class Evaluation(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     split: Literal["time", "random"] = "time"
-    """Hold out the newest tenth of the questions, or the paper's random tenth."""
+    """Hold out the newest tenth of the questions, or the paper's random tenth. Routing takes the newest."""
     sweeps: Annotated[int, Field(ge=1, le=10_000)] = 200
     """Of each author model."""

@@ -1,17 +1,22 @@
 """What Spark's settings say, without importing Spark."""
 
-import re
+import os
 from pathlib import Path
 
 QUIET_LOGGING = (
     f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
 )
-SECRET = re.compile(r"(?i)secret|password|token|credential|[._]key\b|access_?key")
+DELTA = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}
 
 
-def is_secret(setting: str) -> bool:
-    """Such a setting stays off command lines, which every user of a machine can read."""
-    return bool(SECRET.search(setting))
+def site_defaults_file() -> Path | None:
+    home = os.environ.get("SPARK_HOME")
+    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
+    path = Path(folder or "", "spark-defaults.conf")
+    return path if folder and path.exists() else None
 
 
 def is_local(master: str | None) -> bool:

@@ -1,6 +1,3 @@
-from contextlib import redirect_stderr, redirect_stdout
-from io import StringIO
-
 import pytest
 
 from ptem_spark.cli.main import run
@@ -10,7 +7,7 @@ from ptem_spark.settings import Execution
 from ptem_spark.simulation.settings import Simulation
 from tests import lake
 from tests.community import community
-from tests.support import DATA, SMALL_FIT, THREAD_FIT, write_forum
+from tests.support import DATA, SMALL_FIT, THREAD_FIT, command, write_forum
 
 
 @pytest.fixture(scope="session")
@@ -31,14 +28,8 @@ def data():
 
 @pytest.fixture
 def ptem(spark):
-    """Runs a command on the tests' Spark session. Gives its status, output and errors."""
-
-    def call(*arguments):
-        with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as errors:
-            status = run([str(argument) for argument in arguments])
-        return status, out.getvalue(), errors.getvalue()
-
-    return call
+    """Runs a command on the tests' Spark session."""
+    return command
 
 
 @pytest.fixture(scope="session")

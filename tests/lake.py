@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ptem_spark.pipeline.opening import DELTA
+from ptem_spark.spark_settings import DELTA
 
 JARS = sorted(Path(sys.prefix, "connectors").glob("*.jar"))
 IS_INSTALLED = bool(JARS and find_spec("moto"))

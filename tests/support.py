@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -16,6 +18,7 @@ import pyarrow.parquet as pq
 from scipy.special import comb
 
 from ptem_spark.arrays import read_arrays, write_table
+from ptem_spark.cli.main import run
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.corpus.vocabulary import Vocabulary
@@ -39,6 +42,23 @@ def sizes(quick, full):
     import pytest
 
     return [quick, pytest.param(full, marks=pytest.mark.slow)]
+
+
+def command(*arguments):
+    """Runs a command in this process. Gives its status, output and errors."""
+    with redirect_stdout(StringIO()) as out, redirect_stderr(StringIO()) as errors:
+        status = run([str(argument) for argument in arguments])
+    return status, out.getvalue(), errors.getvalue()
+
+
+def released_store(release, folder):
+    """A copy of a store that an earlier release wrote. That of 0.2.0 is of `community(80)`."""
+    return shutil.copytree(ROOT / "tests" / "stores" / release, folder / "store")
+
+
+def contents(folder, but="STATUS.json"):
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != but)
+    return {path: path.read_bytes() for path in files}
 
 
 def write_forum(folder, simulation):
@@ -155,6 +175,10 @@ def latest(store):
 
 def manifest_of(store):
     return json.loads((latest(store) / "manifest.json").read_text())
+
+
+def warnings_of(store):
+    return {warning["code"]: warning["text"] for warning in manifest_of(store)["warnings"]}
 
 
 def status_of(store):

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from io import StringIO
-from pathlib import Path
 
 import numpy as np
 import py7zr
@@ -22,6 +21,7 @@ from tests.support import (
     SMALL_FIT,
     adjusted_rand_index,
     assert_same_tables,
+    contents,
     dump_xml,
     latest,
     manifest_of,
@@ -193,14 +193,6 @@ def test_a_fit_stopped_early_is_kept_but_never_replaces_a_good_run(ptem, forum, 
     assert len(list((tmp_path / "used" / "runs").iterdir())) == 2
     (tmp_path / "used" / "LATEST").write_text("")
     assert latest(store).name in ptem("show", tmp_path / "used")[1]
-
-
-def contents(store):
-    return {
-        path: path.read_bytes()
-        for path in Path(store).rglob("*")
-        if path.is_file() and path.name != "STATUS.json"
-    }
 
 
 def spoil(kind, posts, folder):

@@ -10,7 +10,7 @@ import pytest
 from ptem_spark import open_run
 from ptem_spark.cli.main import run
 from ptem_spark.files import Location
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 from tests import lake
 from tests.community import community
 from tests.support import THREAD_FIT, dump_xml, sizes, submit, tables_of

@@ -4,7 +4,6 @@ import errno
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow.parquet as pq
@@ -15,8 +14,6 @@ from ptem_spark.engines.local import LocalEngine
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.pipeline.memory import check_memory
-from ptem_spark.store.jobs import claiming
-from ptem_spark.store.store import Store, new_run_id
 from ptem_spark.units import GIB
 from tests.support import (
     SMALL_FIT,
@@ -106,38 +103,6 @@ def test_a_failed_write_leaves_the_last_run_whole(
     assert (status, "No space left" in errors) == (1, True)
     assert [run.name for run in (output / "runs").iterdir()] == [latest(store).name]
     assert_same_tables(store, output)
-
-
-def manifest(converged=True):
-    return {"fit": {"converged": converged}, "created_at": "2020-01-01T00:00:00+00:00"}
-
-
-def test_jobs_that_share_a_store_never_harm_each_other(tmp_path):
-    store = Store(Location.of(tmp_path))
-
-    def job(_):
-        run_id, before = new_run_id(), store.latest()
-        with claiming(store, run_id, store.root / "scratch"):
-            for name in "abc":
-                (store.run_folder(run_id) / name).write(b"rows")
-            assert (store.root / "scratch" / run_id / "started").exists()
-            store.publish(run_id, manifest(), True, before and before.id)
-        store.keep_newest(2)
-        with store.locked():
-            assert Location.of(latest(tmp_path)).files() == ["a", "b", "c", "manifest.json"]
-        return run_id
-
-    with ThreadPoolExecutor(6) as pool:
-        run_ids = list(pool.map(job, range(60)))
-    assert len(store.run_ids()) == 2
-    assert store.latest().id[:19] == max(run_ids)[:19]
-
-
-def test_a_run_from_a_newer_release_is_refused(tmp_path):
-    store = Store(Location.of(tmp_path))
-    store.publish(new_run_id(), manifest() | {"format_version": 99}, True, None)
-    with pytest.raises(InputError, match="Upgrade"):
-        store.latest()
 
 
 def test_a_fit_too_large_for_memory_is_refused_with_the_setting_to_change(tmp_path):

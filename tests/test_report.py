@@ -7,9 +7,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from ptem_spark import open_run
 from tests.community import HOSTILE
-from tests.support import ROOT, THREAD_FIT, latest, manifest_of, table_of
+from tests.support import THREAD_FIT, latest, table_of
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = [
@@ -94,22 +93,3 @@ def test_the_report_is_written_again_with_links(ptem, site_stores, tmp_path):
     assert ptem("report", store, "--site-url", "javascript:alert(1)")[0] == 2
     assert ptem("report", store, "--site-url", "https://forum.example/")[0] == 0
     assert f'href="https://forum.example/q/{question}"' in page.read_text()
-
-
-def test_a_store_from_the_first_release_opens_whole_and_refits(ptem, forum, tmp_path):
-    store = shutil.copytree(ROOT / "tests" / "stores" / "0.1.0", tmp_path / "store")
-    old = open_run(store)
-    assert len(old.table("answers")) == old.manifest["corpus"]["answers"]
-    assert all(len(old.table(name)) for name in old.table_names)
-    for command in (
-        ["show"],
-        ["show", "--topic", 0],
-        ["report"],
-        ["score", forum, "--output", tmp_path / "scores"],
-    ):
-        assert ptem(command[0], store, *command[1:])[0] == 0
-    assert "ptem refit" in ptem("route", store, "--text", "dough")[2]
-    assert ptem("refit", forum, "--output", store)[0] == 0
-    assert manifest_of(store)["lineage"]["previous_run"] == old.id
-    assert "What changed" in (latest(store) / "report.html").read_text()
-    assert ptem("route", store, "--text", "dough")[0] == 0

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 from scipy import optimize, special
 
@@ -176,40 +175,76 @@ def test_score_follows_the_model_for_known_and_unseen_users(ptem, site, site_sto
     assert ptem("score", site_stores("cat"), site, "--output", tmp_path / "out")[0] == 2
 
 
-@pytest.mark.parametrize("split", ["time", pytest.param("random", marks=pytest.mark.slow)])
-def test_nothing_from_a_held_out_thread_reaches_a_prediction(ptem, site, tmp_path, split):
-    def evaluate(posts, name):
-        posts.to_parquet(tmp_path / f"{name}.parquet")
-        flags = ("--split", split, "--sweeps", 30, *THREAD_FIT)
-        status, out, errors = ptem(
-            "evaluate", tmp_path / f"{name}.parquet", "--output", tmp_path / name, *flags
-        )
-        assert (status, "InDegree + ART" in out) == (0, True), errors
-        return {
-            table: pq.read_table(tmp_path / name / table)
-            for table in ("predictions", "perplexity", "metrics")
-        }
+@pytest.fixture
+def evaluate(ptem, tmp_path):
+    """Gives the tables and the summary."""
 
+    def evaluated(name, tables, *flags):
+        (folder := tmp_path / name).mkdir()
+        for role, table in tables.items():
+            table.to_parquet(folder / f"{role}.parquet")
+        flags = ("--output", folder / "out", "--sweeps", 30, *THREAD_FIT, *flags)
+        status, out, errors = ptem("evaluate", folder, *flags)
+        assert (status, "InDegree + ART" in out) == (0, True), errors
+        names = ("predictions", "perplexity", "metrics")
+        found = {table: pd.read_parquet(folder / "out" / table) for table in names}
+        page = (folder / "out" / "report.html").read_text()
+        return found, json.loads((folder / "out" / "evaluation.json").read_text()), page
+
+    return evaluated
+
+
+def votes_of(posts):
+    """Each vote and acceptance is given on the day of its answer."""
+    answers = posts.query("post_type_id == 2").rename(columns={"id": "post_id"})
+    accepted = answers[answers.post_id.isin(posts.accepted_answer_id)].assign(vote_type_id=1)
+    upvotes = answers.loc[answers.index.repeat(answers.score)].assign(vote_type_id=2)
+    votes = pd.concat([accepted, upvotes])[["post_id", "vote_type_id", "creation_date"]]
+    return votes.assign(creation_date=votes.creation_date.dt.floor("D"))
+
+
+def test_nothing_from_after_the_cut_reaches_a_prediction(evaluate, site):
     posts = pd.read_parquet(site / "posts.parquet")
-    first = evaluate(posts, "first")
-    held = posts.parent_id.fillna(posts.id).isin(first["predictions"]["question_id"].to_pylist())
+    first, summary, page = evaluate("first", {"posts": posts, "votes": votes_of(posts)})
+    cut = pd.Timestamp(summary["cut"]).tz_localize(None)
+    later = posts.assign(accepted_answer_id=posts.accepted_answer_id + 1, score=range(len(posts)))
+    later.loc[(posts.creation_date >= cut) & (posts.post_type_id == 2), "body"] += " unheard"
+    votes = pd.concat([votes_of(posts), votes_of(later[:60]).assign(creation_date=cut.floor("D"))])
+    second = evaluate("second", {"posts": later, "votes": votes})[0]
+    assert first["predictions"].equals(second["predictions"])
+    assert first["perplexity"].equals(second["perplexity"])
+    assert not first["metrics"].equals(second["metrics"])
+    mrr = first["metrics"].query("task == 'routing' and metric == 'mrr'").set_index("method")
+    assert (mrr.value["router"], mrr.ci_low["answer count"] > 0) == (1, True)
+    curves = first["perplexity"].groupby("model").perplexity
+    assert (curves.last() < curves.first() / 2).all()
+    assert (summary["warnings"], "as the votes table has them" in page) == ([], True)
+
+
+def test_a_random_split_routes_only_from_the_past_and_says_what_leaks(evaluate, site):
+    posts = pd.read_parquet(site / "posts.parquet")
+    tables, summary, page = evaluate("random", {"posts": posts}, "--split", "random")
+    asked = tables["predictions"].merge(posts, left_on="question_id", right_on="id")
+    first, newest = asked.groupby("task").creation_date.min(), posts.creation_date.quantile(0.85)
+    assert first["interactions"] < newest < min(first["routing"], first["ablation"])
+    assert [warning["code"] for warning in summary["warnings"]] == ["later_votes", "random_split"]
+    assert "given after the cut" in page
+
+
+@pytest.mark.slow
+def test_nothing_from_a_randomly_held_out_thread_reaches_the_author_models(evaluate, site):
+    posts = pd.read_parquet(site / "posts.parquet")
+    first = evaluate("first", {"posts": posts}, "--split", "random")[0]
+    picks = first["predictions"].query("task == 'interactions'")
+    held = posts.parent_id.fillna(posts.id).isin(picks.question_id)
     answers = held & (posts.post_type_id == 2)
     posts.loc[held, "accepted_answer_id"] += 1
     posts.loc[answers, "score"] = range(answers.sum())
     posts.loc[answers, "body"] += " unheard"
-    second = evaluate(posts, "second")
-    assert first["predictions"].equals(second["predictions"])
+    second = evaluate("second", {"posts": posts}, "--split", "random")[0]
+    assert picks.equals(second["predictions"].query("task == 'interactions'"))
     assert first["perplexity"].equals(second["perplexity"])
     assert not first["metrics"].equals(second["metrics"])
-    mrr = (
-        first["metrics"]
-        .to_pandas()
-        .query("task == 'routing' and metric == 'mrr'")
-        .set_index("method")
-    )
-    assert (mrr.value["router"], mrr.ci_low["answer count"] > 0) == (1, True)
-    curves = first["perplexity"].to_pandas().groupby("model").perplexity
-    assert (curves.last() < curves.first() / 2).all()
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -71,7 +72,6 @@ def test_a_profiles_secrets_stay_off_the_command_line(tmp_path, monkeypatch):
     (tmp_path / "mine.conf").write_text("spark.authenticate.secret hunter2\n")
     monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
     monkeypatch.setattr("ptem_spark.cli.submit.packed_environment", lambda build: "packed.tar.gz")
-    monkeypatch.setattr("sys.prefix", str(tmp_path))
     command, _ = command_for([*FIT[:-1], "--properties-file", str(tmp_path / "mine.conf")])
     private = Path(after(command, "--properties-file"))
     assert "hunter2" not in " ".join(command)
@@ -138,3 +138,41 @@ def test_the_packed_environment_has_no_pyspark_and_compiles_once_with_no_home(tm
     assert sorted(compiled for _, compiled in reports) == ["0", "1"]
     assert set((packages / "ptem_spark").rglob("*")) == before
     shutil.rmtree(tmp_path / "unpacked")
+
+
+SECRETS = {
+    "spark.hadoop.fs.azure.sas.lake.account.blob.core.windows.net": "sv=2024&sig=hunter2",
+    "spark.sql.catalog.lake.header.Authorization": "Bearer hunter2",
+    "spark.sql.catalog.lake.uri": "jdbc:postgresql://127.0.0.1/lake?user=me&password=hunter2",
+    "spark.hadoop.javax.jdo.option.ConnectionURL": "jdbc:oracle:thin:me/hunter2@127.0.0.1",
+    "spark.jars.repositories": "https://me:hunter2@127.0.0.1/maven",
+    "spark.executor.extraJavaOptions": "-Djavax.net.ssl.trustStorePassword=hunter2",
+    "spark.executorEnv.WEBHOOK": "hunter2",
+    "spark.some.connector.licence": "hunter2",
+}
+
+
+@pytest.mark.parametrize("ending", ["exit 0", "kill -9 $$"])
+def test_secrets_reach_spark_submit_only_in_a_file_that_goes_when_it_ends(tmp_path, ending):
+    (program := tmp_path / "bin" / "spark-submit").parent.mkdir()
+    program.write_text(f'#!/bin/sh\necho "$@"\ncat "$2"\n{ending}\n')
+    program.chmod(0o755)
+    options = [f"--conf={key}={value}" for key, value in SECRETS.items()]
+    done = submit(*FIT[:-1], "--master", "yarn", *options, SPARK_HOME=str(tmp_path))
+    line, _, file = done.stdout.partition("\n")
+    assert "hunter2" not in line
+    assert file.strip().splitlines() == [f"{key}={value}" for key, value in SECRETS.items()]
+    assert not Path(after(line.split(), "--properties-file")).exists()
+
+
+def test_a_location_with_a_credential_never_reaches_spark_submit():
+    source = "abfss://lake@account.dfs.core.windows.net/posts?sv=2024&sig=hunter2"
+    done = submit("fit", source, *FIT[2:], "--master", "yarn")
+    assert (done.returncode, "hunter2" in done.stdout + done.stderr) == (2, False)
+
+
+def test_the_secrets_that_0_2_0_left_are_removed():
+    (folder := Path(sys.prefix, "private")).mkdir(exist_ok=True)
+    (folder / "abc123.conf").write_text("spark.authenticate.secret=hunter2")
+    dry_run()
+    assert not (folder / "abc123.conf").exists()

@@ -1,6 +1,8 @@
 """The commands and their flags. Each imports its work late, so that --help and show start at once."""
 
 import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from importlib import metadata
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +23,7 @@ from ptem_spark.simulation.settings import Simulation
 
 if TYPE_CHECKING:
     from ptem_spark.cli.show import Printer
-    from ptem_spark.store.store import Run
+    from ptem_spark.store.run import Run
 
 app = App(
     name="ptem",
@@ -41,7 +43,8 @@ Output = Annotated[str, Parameter(help="The store: a folder or URI that keeps ev
 Keep = Annotated[
     int | None,
     Parameter(
-        help="Afterwards, delete all but this many runs.", validator=validators.Number(gte=1)
+        help="Afterwards, delete all but this many runs. Those that converged are kept first.",
+        validator=validators.Number(gte=1),
     ),
 ]
 Modelling = Annotated[Settings, Parameter(name="*", group="Settings")]
@@ -54,9 +57,21 @@ DEFAULT_ROUTING, DEFAULT_EVALUATION = Routing(), Evaluation()
 
 
 def _latest(store: str) -> "Run":
+    """For a command that reads for a moment."""
     from ptem_spark.store.store import open_run
 
     return open_run(store)
+
+
+def _holding_latest(store: str) -> AbstractContextManager["Run"]:
+    from ptem_spark.store.jobs import reading_latest
+
+    return reading_latest(store)
+
+
+def _refuse_unused(flags: Iterable[str], reason: str) -> None:
+    if names := sorted(f"--{flag.replace('_', '-')}" for flag in flags):
+        raise InputError(f"{', '.join(names)} would have no effect {reason}.")
 
 
 def _printer(run: "Run") -> "Printer":
@@ -73,14 +88,18 @@ def _fit(
     execution: Execution,
     publishing: Publishing,
     keep: int | None,
-    warm: bool,
+    **refitting: bool,
 ) -> None:
+    from ptem_spark.cli.printing import Terminal
     from ptem_spark.pipeline import fit as pipeline
 
+    if not publishing.publish_to:
+        _refuse_unused(publishing.model_fields_set - {"publish_to"}, "without --publish-to")
     execution = with_shared_access(execution)
-    outcome = pipeline.fit(source, output, settings, execution, publishing, warm=warm, keep=keep)
+    outcome = pipeline.fit(source, output, settings, execution, publishing, keep=keep, **refitting)
     if outcome.status == "unchanged":
         print(f"The input and settings are unchanged. Run {outcome.run.id} is still the latest.")
+        Terminal().warnings(outcome.run.warnings)
         return
     _printer(outcome.run).summary()
     if outcome.status == "not converged":
@@ -101,7 +120,7 @@ def fit(
 
     Example: `ptem fit beer.stackexchange.com.7z --topics 10 --output beer`
     """
-    _fit(input, output, settings, execution, publishing, keep, warm=False)
+    _fit(input, output, settings, execution, publishing, keep)
 
 
 @app.command
@@ -110,6 +129,7 @@ def refit(
     *,
     output: Output,
     keep: Keep = None,
+    allow_shrink: bool = False,
     settings: Modelling = DEFAULT_SETTINGS,
     execution: Running = DEFAULT_EXECUTION,
     publishing: Copying = DEFAULT_PUBLISHING,
@@ -117,8 +137,13 @@ def refit(
     """Fit again from the store's latest run, keeping its topic ids and, but for flags, its settings.
 
     Example: `ptem refit /lake/posts --output /lake/ptem --keep 30`
+
+    Parameters
+    ----------
+    allow_shrink
+        Publish even if the input has lost over a fifth of its answers.
     """
-    _fit(input, output, settings, execution, publishing, keep, warm=True)
+    _fit(input, output, settings, execution, publishing, keep, warm=True, allow_shrink=allow_shrink)
 
 
 @app.command
@@ -158,7 +183,8 @@ def report(store: Store, *, site_url: str | None = None) -> None:
 
     if site_url and not re.match(WEB_ADDRESS, site_url):
         raise InputError(f"--site-url {site_url}: give an address that starts with https://.")
-    print(write_report(_latest(store), site_url))
+    with _holding_latest(store) as run:
+        print(write_report(run, site_url))
 
 
 @app.command
@@ -198,8 +224,12 @@ def route(
     if questions and output:
         from ptem_spark.pipeline import route as pipeline
 
-        print(pipeline.route(_latest(store), questions, output, routing, parsing, execution))
+        of_text = (flag for flag, value in (("tags", tags), ("asker", asker)) if value is not None)
+        _refuse_unused(of_text, "without --text. A table of questions has them as columns")
+        with _holding_latest(store) as run:
+            print(pipeline.route(run, questions, output, routing, parsing, execution))
         return
+    _refuse_unused(parsing.model_fields_set, "with --text, which reads no table")
     from ptem_spark.cli.summaries import print_suggestions
     from ptem_spark.routing.router import Router
 
@@ -229,7 +259,8 @@ def score(
     from ptem_spark.pipeline import score as pipeline
 
     execution = with_shared_access(execution)
-    print(pipeline.score(_latest(store), input, output, parsing, execution))
+    with _holding_latest(store) as run:
+        print(pipeline.score(run, input, output, parsing, execution))
 
 
 @app.command
@@ -291,9 +322,8 @@ def publish(
     if not publishing.publish_to:
         raise InputError("Give --publish-to a database.")
     execution = with_shared_access(execution)
-    run = _latest(store)
-    with spark_session(execution, unless_set=connector_settings(None, publishing)) as spark:
-        catalog.open_database(spark, publishing)
+    connectors = connector_settings(None, publishing)
+    with _holding_latest(store) as run, spark_session(execution, unless_set=connectors) as spark:
         catalog.publish(spark, run, publishing)
     print(f"Run {run.id} is in {publishing.publish_to}.")
 

@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import signal
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -14,11 +13,12 @@ import pydantic
 from cyclopts import CycloptsError, Parameter
 from cyclopts import config as configuration
 
+from ptem_spark import interrupts
 from ptem_spark.cli.commands import app
-from ptem_spark.errors import InputError, NotConverged, describe
+from ptem_spark.errors import CatalogFailed, InputError, NotConverged, describe
 from ptem_spark.literal import printable
 
-BAD_INPUT, NOT_CONVERGED, FAILED = 2, 3, 1
+FAILED, BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def _as_flag(key: str, value: Any) -> Any:
@@ -68,7 +68,9 @@ def _log_to_standard_error() -> None:
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            console.print(self.format(record), markup=False, highlight=False, soft_wrap=True)
+            console.print(
+                printable(self.format(record)), markup=False, highlight=False, soft_wrap=True
+            )
 
     handler = Handler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
@@ -78,16 +80,22 @@ def _log_to_standard_error() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     _log_to_standard_error()
+    app.suppress_keyboard_interrupt = app.meta.suppress_keyboard_interrupt = False
     try:
         app.meta(arguments, print_error=False, exit_on_error=False, result_action="return_value")
-    except (InputError, CycloptsError) as error:
-        status, message = BAD_INPUT, _describe(error)
-    except NotConverged as error:
-        status, message = NOT_CONVERGED, str(error)
-    except Exception as error:
-        if os.environ.get("PTEM_DEBUG"):
+    except CatalogFailed as error:
+        status, message = CATALOG_FAILED, str(error)
+    except (Exception, KeyboardInterrupt) as error:
+        if isinstance(error, KeyboardInterrupt) or interrupts.exit_status():
+            status, message = interrupts.exit_status() or INTERRUPTED, describe(error)
+        elif isinstance(error, InputError | CycloptsError):
+            status, message = BAD_INPUT, _describe(error)
+        elif isinstance(error, NotConverged):
+            status, message = NOT_CONVERGED, str(error)
+        elif os.environ.get("PTEM_DEBUG"):
             raise
-        status, message = FAILED, f"{describe(error)} (PTEM_DEBUG=1 shows the whole trace)"
+        else:
+            status, message = FAILED, f"{describe(error)} (PTEM_DEBUG=1 shows the whole trace)"
     else:
         return 0
     print(f"ptem: {printable(message)}", file=sys.stderr)
@@ -95,8 +103,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(*command: str) -> NoReturn:
-    # A scheduler's SIGTERM then tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupts.install()
     status = run([*command, *sys.argv[1:]])
     # Python's last collections over numba's and pandas' objects would take most of a second.
     gc.freeze()

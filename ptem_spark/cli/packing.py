@@ -81,7 +81,7 @@ def packed_environment(build: bool = True) -> Path:
     if build and not archive.exists():
         print("Packing the Python environment for the executors.", file=sys.stderr)
         folder.mkdir(exist_ok=True)
-        for outdated in folder.glob("*.tar.gz"):
+        for outdated in folder.glob("ptem-*-????????????.tar.gz"):
             outdated.unlink(missing_ok=True)
         draft = archive.with_name(f"draft-{os.getpid()}")
         try:

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ptem_spark.literal import printable
+from ptem_spark.run_warnings import RunWarning
 
 PIPED_WIDTH = 120
 
@@ -31,6 +32,10 @@ class Terminal:
 
     def line(self, text: str = "") -> None:
         self.console.print(Text(printable(text)), soft_wrap=not self.console.is_terminal)
+
+    def warnings(self, warnings: Iterable[RunWarning]) -> None:
+        for warning in warnings:
+            self.line(f"Warning: {warning['text']}")
 
     def table(self, headers: list[str], rows: Iterable[Iterable[object]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.errors import InputError
 from ptem_spark.store.people import Names
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 SHOWN_WORDS = 7
 
@@ -33,8 +33,7 @@ class Printer(Terminal, ABC):
             f"Run {self.run.id}: {corpus['answers']:,} answers by {corpus['users']:,} users, "
             f"{corpus['words']:,} words, {fit['topics']} topics."
         )
-        if not fit["converged"]:
-            self.line("This fit did not converge. Do not rely on its estimates.")
+        self.warnings(self.run.warnings)
         self._findings()
         self._changes()
         self._diagnostics()
@@ -87,8 +86,6 @@ class Printer(Terminal, ABC):
                 "New top experts: "
                 + ", ".join(f"{self.names(row['name'])} on topic {row['topic']}" for row in leaders)
             )
-        if lineage["advice"]:
-            self.line(lineage["advice"])
 
     def topic(self, topic: int) -> None:
         topics = self.run.rows("topics")

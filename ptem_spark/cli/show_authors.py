@@ -6,7 +6,7 @@ from ptem_spark.cli.printing import Row, number
 from ptem_spark.cli.show import SHOWN_WORDS, Printer
 from ptem_spark.errors import InputError
 from ptem_spark.store.people import labelled
-from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.store.tables import read_part
 
 SHOWN_LEADERS, SHOWN_TOPICS = 2, 10
 
@@ -79,7 +79,7 @@ class AuthorsPrinter(Printer):
         )
 
     def _rows_of(self, name: str, user_id: str) -> list[Row]:
-        parts = (read_part(part) for part in parts_of(self.run.folder / name))
+        parts = (read_part(part) for part in self.run.parts(name))
         found = (
             part.filter(part["user_id"].cast(pa.string()).to_numpy() == user_id) for part in parts
         )

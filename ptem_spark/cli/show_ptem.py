@@ -6,7 +6,7 @@ from ptem_spark.cli.printing import Row, number
 from ptem_spark.cli.show import SHOWN_WORDS, Printer
 from ptem_spark.errors import InputError
 from ptem_spark.store.people import labelled
-from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.store.tables import read_part
 from ptem_spark.titles import TERM_TITLES, VOTE_MODEL_TITLES
 
 SHOWN_EXPERTS, SHOWN_VOTE_BINS = 3, 8
@@ -135,12 +135,14 @@ class PtemPrinter(Printer):
     def _find_user(self, user_id: str) -> tuple[Row, list[Row]]:
         topics = self.run.manifest["fit"]["topics"]
         # A part of `expertise` has a row per topic for each user in the same part of `users`.
-        for part in parts_of(self.run.folder / "users"):
+        for part, cells_part in zip(
+            self.run.parts("users"), self.run.parts("expertise"), strict=True
+        ):
             users = read_part(part)
             ids = users["user_id"].cast(pa.string()).to_pylist()
             if user_id in ids:
                 place = ids.index(user_id)
-                cells = read_part(self.run.folder / "expertise" / part.name)
+                cells = read_part(cells_part)
                 return users.slice(place, 1).to_pylist()[0], cells.slice(
                     place * topics, topics
                 ).to_pylist()

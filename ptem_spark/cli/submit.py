@@ -1,18 +1,18 @@
 """What submit.sh runs: `ptem` itself for a local master, and spark-submit for any other."""
 
 import argparse
-import hashlib
 import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from ptem_spark.cli import main as cli
 from ptem_spark.cli.packing import LAUNCHER, packed_environment
-from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, is_secret
+from ptem_spark.errors import InputError, refuse_credentials
+from ptem_spark.private_settings import is_secret, private_properties
+from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
 SPARK_COMMANDS = (
@@ -72,25 +72,6 @@ def _read_properties(path: Path) -> dict[str, str]:
         raise InputError(f"Cannot read the Spark profile {path}: {error}") from error
 
 
-def _site_file() -> Path | None:
-    home = os.environ.get("SPARK_HOME")
-    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
-    path = Path(folder or "", "spark-defaults.conf")
-    return path if folder and path.exists() else None
-
-
-def _private_properties(secrets: dict[str, str], dry_run: bool) -> Path:
-    """A file that only this user can read. It replaces the site's defaults, so it repeats them."""
-    site = _site_file()
-    lines = (f"\n{key}={value}".replace("\\", "\\\\") for key, value in secrets.items())
-    content = (site.read_bytes() if site else b"") + "".join(lines).encode()
-    path = Path(sys.prefix, "private", f"{hashlib.sha256(content).hexdigest()[:6]}.conf")
-    if not dry_run:
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        Location.of(path).write(content)
-    return path
-
-
 def _given_settings(options: argparse.Namespace) -> dict[str, str]:
     """Spark settings from the profile, the job's file and the flags. The later ones win."""
     settings = _read_properties(options.properties_file) if options.properties_file else {}
@@ -130,6 +111,8 @@ def _cluster_command(
     master, in_cluster = known["spark.master"], known.get("spark.submit.deployMode") == "cluster"
     if in_cluster:
         _check_cluster_mode(master, known)
+    for word in job:
+        refuse_credentials(re.sub(r"^--[\w-]+=", "", word))
     python = f"./{ENVIRONMENT_FOLDER}/{LAUNCHER}"
     settings = {"spark.app.name": "ptem-spark"} | given
     settings["spark.pyspark.python"] = python
@@ -148,8 +131,14 @@ def _cluster_command(
     command = [_spark_submit_program()]
     if not in_cluster and "log4j" not in known.get(key := "spark.driver.extraJavaOptions", ""):
         settings[key] = f"{known.get(key, '')} {QUIET_LOGGING}".strip()
-    if secrets := {key: settings.pop(key) for key in list(settings) if is_secret(key)}:
-        command += ["--properties-file", str(_private_properties(secrets, options.dry_run))]
+    if secrets := {
+        k: settings.pop(k) for k, value in list(settings.items()) if is_secret(k, value)
+    }:
+        shown = f"(a private file with {', '.join(secrets)})"
+        command += [
+            "--properties-file",
+            shown if options.dry_run else str(private_properties(secrets)),
+        ]
     for key, value in settings.items():
         command += (
             [PASSED_AS_OPTIONS[key], value]
@@ -166,20 +155,30 @@ def command_for(arguments: list[str]) -> tuple[list[str], bool]:
     """The command to run, and whether it should only be shown."""
     options, job = _parser().parse_known_args(arguments)
     given = _given_settings(options)
-    known = (_read_properties(site) if (site := _site_file()) else {}) | given
+    known = (_read_properties(site) if (site := site_defaults_file()) else {}) | given
     flags = {word.partition("=")[0] for word in job}
     needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h", "--text"} & flags
     if needs_spark and not is_on_this_machine(known.get("spark.master")):
         return _cluster_command(options, job, given, known), options.dry_run
     if needs_spark:
         for key, value in known.items():
-            shown = "***" if options.dry_run and is_secret(key) else value
+            shown = "***" if options.dry_run and is_secret(key, value) else value
             job.append(f"--master={shown}" if key == "spark.master" else f"--conf={key}={shown}")
     job += ["--config", str(options.config)] if options.config else []
     return [sys.executable, "-P", "-m", "ptem_spark", *job], options.dry_run
 
 
+def _remove_old_private_files() -> None:
+    """Release 0.2.0 left secrets in the environment's folder."""
+    folder = Path(sys.prefix, "private")
+    with suppress(OSError):
+        for file in folder.glob("[0-9a-f]" * 6 + ".conf"):
+            file.unlink()
+        folder.rmdir()
+
+
 def main() -> None:
+    _remove_old_private_files()
     try:
         command, dry_run = command_for(sys.argv[1:])
     except InputError as error:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ptem_spark.cli.printing import Row, Terminal, number
 from ptem_spark.store.people import labelled
 from ptem_spark.titles import DROP_REASONS, TASKS
-from ptem_spark.units import to_datetime
+from ptem_spark.units import spelled
 
 if TYPE_CHECKING:
     from ptem_spark.pipeline.inspection import Inspection
@@ -24,15 +24,14 @@ def print_inspection(found: "Inspection") -> None:
         )
     out.heading(f"{audit.rows:,} rows of posts")
     if audit.earliest is not None and audit.latest is not None:
-        first, last = (
-            f"{to_datetime(time):%Y-%m-%d %H:%M:%S}" for time in (audit.earliest, audit.latest)
-        )
+        first, last = (spelled(time, "s") for time in (audit.earliest, audit.latest))
         out.line(f"Dated from {first} to {last} UTC.")
     out.line(
         "A fit would model " + ", ".join(f"{n:,} {name}" for name, n in found.kept.items()) + "."
     )
     if not found.kept["answers"]:
         out.line("That is too little to fit.")
+    out.warnings(found.warnings)
     out.line()
     out.table(
         ["Dropped", "Reason", ""],
@@ -53,10 +52,14 @@ def print_inspection(found: "Inspection") -> None:
 
 def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
     out = Terminal()
-    out.line(
-        f"{summary['held_out_questions']:,} held-out questions, of which {summary['counted_questions']:,} "
-        f"have a best responder among the {summary['candidates']:,} candidates."
+    counts = (
+        "{held_out_questions:,} held-out questions, of which {counted_questions:,} have a best "
+        "responder among the {candidates:,} candidates."
     )
+    out.line(counts.format_map(summary))
+    if summary["split"] == "random":
+        out.line(f"For routing, {counts.format_map(summary['routing'])}")
+    out.warnings(summary["warnings"])
     for task, (heading, metric) in TASKS.items():
         rows = [row for row in metrics if (row["task"], row["metric"]) == (task, metric)]
         out.heading(heading)

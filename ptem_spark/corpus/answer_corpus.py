@@ -7,8 +7,9 @@ A shard's rows are ordered by user, time and id, and have `answer_id`, `question
 from functools import partial
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
-from ptem_spark.corpus.corpus import Corpus, describe_dropped
+from ptem_spark.corpus.corpus import Corpus, empty_corpus
 from ptem_spark.corpus.dealing import Census, deal, take_census
 from ptem_spark.corpus.popularity import vote_events, with_popularity
 from ptem_spark.corpus.posts import Posts
@@ -16,19 +17,22 @@ from ptem_spark.corpus.sharding import lot_of, write_shards
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.ids import in_id_order
+from ptem_spark.run_warnings import counted
 from ptem_spark.settings import Settings
-from ptem_spark.units import MICROS_PER_DAY, to_datetime, to_micros
+from ptem_spark.units import MICROS_PER_DAY, spelled, to_micros
 
 DAYS_BEFORE_FIRST_POST = 30
+ROWS_A_TASK = 2_000_000
 ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
 
 
 def _check(census: Census, dropped: dict[str, int], settings: Settings) -> None:
     if not census.answers:
-        raise InputError(
-            f"The corpus is empty: no user has {settings.min_answers} or more answers "
-            f"(--min-answers). {describe_dropped(dropped)}"
+        cause = (
+            f"no user has {settings.min_answers} or more (--min-answers) of the "
+            f"{counted(census.left_out, 'answer')} that could be modelled"
         )
+        raise empty_corpus(cause if census.left_out else None, dropped, settings)
     if (topics := max(settings.topic_counts, default=1)) > census.answers:
         raise InputError(
             f"--topics {topics} is more topics than the {census.answers} answers in the corpus."
@@ -47,10 +51,29 @@ def _origin(earliest_post: int, census: Census, settings: Settings) -> int:
     tick = MICROS_PER_DAY if settings.whole_days else 1
     if origin // tick >= census.first_time // tick:
         raise InputError(
-            f"--origin {to_datetime(origin):%Y-%m-%d} must be before the first answer, "
-            f"which is dated {to_datetime(census.first_time):%Y-%m-%d %H:%M}."
+            f"--origin {spelled(origin)} must be before the first answer, "
+            f"which is dated {spelled(census.first_time, 's')}."
         )
     return origin - origin % tick
+
+
+def _is_modelled(settings: Settings) -> str:
+    return f"selected and user_answers >= {settings.min_answers}"
+
+
+def unmodelled_answers(posts: Posts, settings: Settings) -> DataFrame:
+    """Those that count toward their authors' popularity without being modelled, in a fixed order."""
+    columns = ("user_id", "time", "answer_id", "votes", "accepted")
+    return (
+        posts.answers(bool(settings.accepted_points))
+        .repartition(posts.audit.rows // ROWS_A_TASK + 1, "user_id")
+        .selectExpr(
+            *columns, "selected", "count_if(selected) over (partition by user_id) as user_answers"
+        )
+        .where(f"not ({_is_modelled(settings)})")
+        .select(*columns)
+        .sortWithinPartitions(*columns)
+    )
 
 
 def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
@@ -74,7 +97,7 @@ def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpu
     events = None if votes is None else vote_events(answers.withColumn("shard", shard), votes)
     rows = (
         with_popularity(dealt, events, origin, settings)
-        .where(f"selected and user_answers >= {settings.min_answers}")
+        .where(_is_modelled(settings))
         .selectExpr(
             *("shard", "answer_id", "question_id", "user_id", "display_name", "time", "votes"),
             *("accepted", "text", "popularity", "popularity_as_of"),

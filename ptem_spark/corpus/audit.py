@@ -1,22 +1,29 @@
 """Accounts for every input row: what it is, whether it is sound, and why it is dropped."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
+from operator import xor
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from ptem_spark.corpus.stray_dates import Span
 from ptem_spark.errors import InputError
 from ptem_spark.ids import INTEGER
 from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.limits import LARGEST_ROW
 from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED, SUPERSEDED
-from ptem_spark.units import MIB
+from ptem_spark.units import MIB, MICROS_PER_DAY
 
-KEPT, BAD_ROW = "kept", "bad_row"
+KEPT, BAD_ROW, STRAY_DATE = "kept", "bad_row", "stray_date"
 USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")
 NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED)
 """Rows with these fates are counted, and have no other effect."""
-FATES = tuple(sorted((KEPT, NOT_SELECTED, *USUAL_REASONS, *NOT_POSTS)))
+LIVE = (KEPT, NOT_SELECTED, "question", "no_owner", "community_owner")
+"""The questions and answers that show when the site was in use."""
+FATES = tuple(sorted((KEPT, NOT_SELECTED, STRAY_DATE, *USUAL_REASONS, *NOT_POSTS)))
+SPAN, MOST_SPANS = 90 * MICROS_PER_DAY, 1000
 MAX_SCORE = 10**9
 ID_COLUMNS = ("id", "parent_id", "owner_user_id")
 
@@ -27,14 +34,23 @@ class Audit:
     answers: int
     """Those that are kept."""
     dropped: dict[str, int]
-    earliest: int | None
-    latest: int | None
-    """The times of the first and the last question or answer."""
+    spans: list[Span]
+    """The live posts that have a date, by fate and quarter."""
+    undated: int
+    has_suspect_owner: bool
     text_ids: frozenset[str]
     """The id columns in which some value of a kept answer is not an integer."""
     question_text_ids: frozenset[str]
     fingerprint: tuple[int, int]
     first_problem: str | None
+
+    @property
+    def earliest(self) -> int | None:
+        return min((span.first for span in self.spans), default=None)
+
+    @property
+    def latest(self) -> int | None:
+        return max((span.last for span in self.spans), default=None)
 
 
 def _row_hash(fields: Fields) -> Column:
@@ -76,7 +92,7 @@ def _least(column: str, frame: DataFrame) -> str:
     return str(frame.agg(F.min(column)).collect()[0][0])
 
 
-def audit_posts(classified: DataFrame) -> Audit:
+def audit_posts(classified: DataFrame, now: int, is_suspect_owner: Column) -> Audit:
     # Spark sorts every row to aggregate text, so only numbers are aggregated here.
     apart = F.expr(f"if(fate in {NOT_POSTS}, fate, null) as apart")
     by_id = classified.groupBy("origin", "id", apart).agg(
@@ -85,45 +101,53 @@ def audit_posts(classified: DataFrame) -> Audit:
         F.expr("min(row_hash) as row_hash"),
         F.expr("min(row_hash) != max(row_hash) as differ"),
         F.expr("min(creation_date) as time"),
+        F.max(is_suspect_owner).alias("suspect"),
         *(F.expr(f"bool_or({name} not rlike '{INTEGER}') as text_{name}") for name in ID_COLUMNS),
     )
     is_shared = "differ and apart is null"
-    totals = by_id.groupBy("fate").agg(
+    quarter = f"greatest(least(time div {SPAN}L, {MOST_SPANS}), -{MOST_SPANS})"
+    totals = by_id.groupBy("fate", F.expr(quarter), F.expr(f"time > {now}L")).agg(
         F.expr("sum(if(apart is null, 1, rows)) as posts"),
         F.expr("sum(rows) as rows"),
         F.expr("min(time) as earliest"),
         F.expr("max(time) as latest"),
         F.expr("bit_xor(row_hash) as fingerprint"),
+        F.expr("bool_or(suspect) as suspect"),
         F.expr(f"bool_or({is_shared}) as shares_id"),
         *(F.expr(f"bool_or(text_{name}) as text_{name}") for name in ID_COLUMNS),
     )
-    fates = {FATES[row.fate - 1]: row for row in totals.collect()}
-    if any(row.shares_id for row in fates.values()):
+    rows, fates = totals.collect(), defaultdict[str, list[Row]](list)
+    for row in rows:
+        fates[FATES[row.fate - 1]].append(row)
+    if any(row.shares_id for row in rows):
         raise InputError(
             f"Cannot read the posts: rows that differ share the id {_least('id', by_id.where(is_shared))}. "
             "If they are versions of one post, give --latest-by a column that tells them apart."
         )
     bad_rows = classified.where(F.col("fate") == BAD_ROW)
-    dropped = {"duplicate": sum(row.rows - row.posts for row in fates.values())}
+    counts = {fate: sum(row.posts for row in own) for fate, own in sorted(fates.items())}
+    dropped = {"duplicate": sum(row.rows - row.posts for row in rows)}
     dropped |= dict.fromkeys(USUAL_REASONS, 0)
-    dropped |= {fate: fates[fate].posts for fate in sorted(fates) if fate != KEPT}
-    posts = {fate: row for fate, row in fates.items() if fate not in NOT_POSTS}
-    live = [row for fate, row in posts.items() if fate not in ("deleted", "other_post_type")]
+    dropped |= {fate: count for fate, count in counts.items() if fate != KEPT}
+    posts = [fate for fate in counts if fate not in NOT_POSTS]
+    live = [row for fate in LIVE for row in fates.get(fate, [])]
 
     def text_ids(fate: str) -> frozenset[str]:
-        return frozenset(n for n in ID_COLUMNS if fate in fates and fates[fate][f"text_{n}"])
+        own = fates.get(fate, [])
+        return frozenset(name for name in ID_COLUMNS if any(row[f"text_{name}"] for row in own))
 
     return Audit(
-        rows=sum(row.rows for row in fates.values()),
-        answers=fates[KEPT].posts if KEPT in fates else 0,
+        rows=sum(row.rows for row in rows),
+        answers=counts.get(KEPT, 0),
         dropped=dropped,
-        earliest=min((row.earliest for row in live if row.earliest is not None), default=None),
-        latest=max((row.latest for row in live if row.latest is not None), default=None),
+        spans=[Span(row.earliest, row.latest, row.posts) for row in live if row.latest is not None],
+        undated=sum(row.posts for row in live if row.latest is None),
+        has_suspect_owner=any(row.suspect for row in live),
         text_ids=text_ids(KEPT),
         question_text_ids=text_ids("question"),
         fingerprint=(
-            sum(row.posts for fate, row in posts.items() if fate != NOT_SELECTED),
-            sum(row.fingerprint for row in posts.values()),
+            sum(counts[fate] for fate in posts if fate != NOT_SELECTED),
+            sum(reduce(xor, (row.fingerprint for row in fates[fate])) for fate in posts),
         ),
         first_problem=_least("problem", bad_rows) if BAD_ROW in fates else None,
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.errors import InputError
 from ptem_spark.files import Location
+from ptem_spark.settings import Parsing
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Corpus:
         return self.threads or self.answers
 
     @property
+    def answers_left_out(self) -> int:
+        """By the settings' choice, and through no fault of their own."""
+        return sum(self.dropped.get(reason, 0) for reason in ("not_selected", "too_few_answers"))
+
+    @property
     def shards(self) -> int:
         return len(self.shard_tokens)
 
@@ -40,3 +47,29 @@ class Corpus:
 def describe_dropped(dropped: dict[str, int]) -> str:
     reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items() if count)
     return f"Rows dropped: {reasons}." if reasons else "The input has no rows."
+
+
+def _why_no_answer(dropped: dict[str, int], parsing: Parsing) -> str:
+    flags = {"--since": parsing.since and f"{parsing.since:%Y-%m-%d}", "--where": parsing.where}
+    chosen = " and ".join(f"{flag} {value}" for flag, value in flags.items() if value)
+    causes = {
+        "not_selected": f"no answer meets {chosen}",
+        "after_until": "no answer was posted before --until",
+        "no_owner": "no answer has an owner (owner_user_id)",
+        "community_owner": "every answer is owned by user -1",
+        "bad_row": "every answer is a bad row",
+        "stray_date": "every answer has a stray date (see --keep-stray-dates)",
+        "deleted": "every answer has a deletion_date",
+    }
+    found = [reason for reason in causes if dropped.get(reason)]
+    if not found:
+        return "the input has no answers (rows whose post_type_id is 2)"
+    # A few ownerless or deleted answers are usual, and are not why a choice left none.
+    return causes[found[0] if found[0] == "not_selected" else max(found, key=dropped.__getitem__)]
+
+
+def empty_corpus(cause: str | None, dropped: dict[str, int], parsing: Parsing) -> InputError:
+    """`cause` is the model's own. Without one, no answer got as far as the model."""
+    return InputError(
+        f"The corpus is empty: {cause or _why_no_answer(dropped, parsing)}. {describe_dropped(dropped)}"
+    )

@@ -18,12 +18,9 @@ def _day(time: str) -> str:
     return f"({time} - pmod({time}, {MICROS_PER_DAY}))"
 
 
-def vote_events(answers: DataFrame, votes: DataFrame) -> DataFrame:
-    """What each answer gained on each day: `shard`, `user_id`, `time`, `votes` and `accepted`.
-
-    An answer's running score counts as 0 while it is negative, as its final score does.
-    """
-    daily = (
+def daily_votes(votes: DataFrame) -> DataFrame:
+    """Each `post_id`'s `up`, `down` and `accepted` votes on the day that starts at `time`."""
+    return (
         votes.repartition("post_id")
         .groupBy("post_id", F.expr(f"{_day('creation_date')} as time"))
         .agg(
@@ -37,8 +34,15 @@ def vote_events(answers: DataFrame, votes: DataFrame) -> DataFrame:
             )
         )
     )
+
+
+def vote_events(answers: DataFrame, votes: DataFrame) -> DataFrame:
+    """What each answer gained on each day: `shard`, `user_id`, `time`, `votes` and `accepted`.
+
+    An answer's running score counts as 0 while it is negative, as its final score does.
+    """
     score = "sum(up - down) over (partition by post_id order by time)"
-    gains = daily.selectExpr(
+    gains = daily_votes(votes).selectExpr(
         "post_id as answer_id",
         "time",
         f"greatest({score}, 0) - greatest({score} - (up - down), 0) as votes",

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
@@ -14,14 +14,14 @@ from pyspark.sql import functions as F
 
 from ptem_spark.corpus import audit as audits
 from ptem_spark.corpus.audit import BAD_ROW, KEPT, Audit, TableAudit
+from ptem_spark.corpus.screening import missing_questions, screen
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.errors import passing_on_input_errors
+from ptem_spark.run_warnings import RunWarning, counted, warning
 from ptem_spark.sources.fields import ANSWER, QUESTION, USER_FIELDS, VOTE_FIELDS
 from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
 from ptem_spark.workers import lighten_worker
-
-HELD_OUT = "held_out"
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,17 @@ class Posts:
     audit: Audit
     others: dict[str, tuple[DataFrame, TableAudit]]
     """The votes and the users, where the input has them."""
+    warnings: list[RunWarning]
+    placeholder_owners: list[str]
 
     @property
     def fingerprint(self) -> str:
         others = [(role, a.sound_rows, a.fingerprint) for role, (_, a) in self.others.items()]
         return hashlib.sha256(repr((self.audit.fingerprint, others)).encode()).hexdigest()[:32]
+
+    def all_warnings(self) -> list[RunWarning]:
+        """For a whole site, which should have its answers' questions. It takes another scan."""
+        return self.warnings + missing_questions(self.frame, self.audit)
 
     def sound(self, role: str) -> DataFrame | None:
         if role not in self.others or not self.others[role][1].sound_rows:
@@ -101,18 +107,6 @@ class Posts:
             *("accepted_answer_id", "title", "tags", "text", "length"),
         )
 
-    def without(self, threads: DataFrame, since: int | None) -> "Posts":
-        """As if the input had no votes table, none of some threads and no post from a time on."""
-        held = threads.selectExpr("question_id as held_thread")
-        thread = F.expr(f"if(post_type_id = {QUESTION}, id, parent_id)")
-        marked = self.frame.join(held, thread == F.col("held_thread"), "left")
-        is_late = "false" if since is None else f"creation_date >= {since}L"
-        fate = F.expr(f"if(held_thread is not null or {is_late}, '{HELD_OUT}', fate)")
-        others = {role: table for role, table in self.others.items() if role != "votes"}
-        return replace(
-            self, frame=marked.withColumn("fate", fate).drop("held_thread"), others=others
-        )
-
 
 def _tokenize_batches(
     batches: Iterator[pa.RecordBatch], rules: TextRules
@@ -139,6 +133,18 @@ def _tokenized(posts: DataFrame, rules: TextRules | None) -> DataFrame:
     return classified.mapInArrow(partial(_tokenize_batches, rules=rules), textless.schema)
 
 
+def _bad_row_warnings(
+    audit: Audit, others: dict[str, tuple[DataFrame, TableAudit]]
+) -> list[RunWarning]:
+    tables = {"posts": (audit.dropped.get(BAD_ROW, 0), audit.first_problem)}
+    tables |= {role: (own.bad_rows, own.first_problem) for role, (_, own) in others.items()}
+    return [
+        warning("bad_rows", f"The {role} have {counted(count, 'bad row')}, set aside: {problem}.")
+        for role, (count, problem) in tables.items()
+        if count
+    ]
+
+
 @contextmanager
 def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> Iterator[Posts]:
     """The result is cached until the block ends. Without `rules`, it has no text."""
@@ -150,9 +156,7 @@ def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> I
 
         posts, others = cached(_tokenized(forum.posts, rules)), {}
         with passing_on_input_errors():
-            audit = audits.audit_posts(posts)
-            if not allow_bad_rows:
-                audits.refuse_bad_rows("posts", audit.dropped.get(BAD_ROW, 0), audit.first_problem)
+            audit = (screened := screen(posts, forum, allow_bad_rows)).audit
             for role, table, fields in (
                 ("votes", forum.votes, VOTE_FIELDS),
                 ("users", forum.users, USER_FIELDS),
@@ -162,4 +166,5 @@ def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> I
                     # A user whose row is bad only lacks a name.
                     if not allow_bad_rows and role == "votes":
                         audits.refuse_bad_rows(role, found.bad_rows, found.first_problem)
-        yield Posts(posts, audit, others)
+        warnings = forum.warnings + screened.warnings + _bad_row_warnings(audit, others)
+        yield Posts(screened.frame, audit, others, warnings, screened.placeholder_owners)

@@ -6,7 +6,7 @@ from functools import partial
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ptem_spark.corpus.corpus import Corpus, describe_dropped
+from ptem_spark.corpus.corpus import Corpus, empty_corpus
 from ptem_spark.corpus.dealing import bucket_of, deal
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.sharding import lot_of, write_shards
@@ -78,10 +78,10 @@ def prepare_threads(posts: Posts, folder: Location, settings: Settings) -> Corpu
     )
     threads, dropped = census.threads, census.dropped
     if not threads:
-        raise InputError(
-            "The corpus is empty: no question has both an owner and an answer by someone else. "
-            + describe_dropped(dropped)
-        )
+        cause = "no question has both an owner and an answer by someone else"
+        if dropped[NO_QUESTION] == posts.audit.answers:
+            cause = "no answer's parent_id is the id of a question that is read"
+        raise empty_corpus(cause if posts.audit.answers else None, dropped, settings)
     if (topics := max(settings.topic_counts, default=1)) > threads:
         raise InputError(
             f"--topics {topics} is more topics than the {threads} threads in the corpus."

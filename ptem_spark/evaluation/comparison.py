@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ from ptem_spark.engines.base import Engine
 from ptem_spark.errors import InputError
 from ptem_spark.evaluation import interactions
 from ptem_spark.evaluation.exam import Exam
-from ptem_spark.evaluation.metrics import compare
+from ptem_spark.evaluation.metrics import Row, Tally, compare
 from ptem_spark.evaluation.routing import ROUTER, examine_routing
 from ptem_spark.ids import as_published
 from ptem_spark.models.authors.chain import END_OF_TIME, Chain
@@ -35,17 +34,18 @@ from ptem_spark.settings import Settings
 
 AUTHOR_MODELS = {"at": "AT", "art": "ART", "cat": "C-AT"}
 MOST_EXAMINED = 2000
+CURVE_SCHEMA = pa.schema({"model": pa.string(), "sweep": pa.int32(), "perplexity": pa.float64()})
 
 OpenBench = Callable[[Corpus, Settings], AbstractContextManager[Workbench]]
 
 
 @dataclass(frozen=True)
-class Material:
-    answers: Corpus
-    threads: Corpus
-    history: History
-    """These three have only the training posts."""
-    held_out: Discussions
+class Findings:
+    metrics: list[Row]
+    predictions: list[pa.Table]
+    ranks: list[pa.Table]
+    summary: Row
+    curves: list[Row] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -101,102 +101,125 @@ def _examine_authors(
     return Examined(lens, pairs, curve, by_thread)
 
 
-def _ptem_lens(material: Material, settings: Settings, open_bench: OpenBench) -> TopicLens:
-    with open_bench(material.answers, settings) as bench:
-        fitted, _ = first_chain(Fitter(**vars(bench)), material.answers, settings)
-    answers = fitted.assessment.answers_by_topic
-    return TopicLens.of(
-        material.history.terms,
-        material.answers.vocabulary,
-        fitted.last.word_probabilities,
-        answers / answers.sum(),
-    )
+@dataclass(frozen=True)
+class Comparison:
+    threads: Corpus
+    history: History
+    """These two have only the training posts."""
+    held_out: Discussions
+    settings: Settings
+    sweeps: int
+    open_bench: OpenBench
 
+    def _settings_of(self, model: str) -> Settings:
+        return self.settings.model_copy(update={"model": model})
 
-def compare_models(
-    material: Material, settings: Settings, sweeps: int, open_bench: OpenBench
-) -> tuple[dict[str, pa.Table], dict[str, Any]]:
-    """The tables, and a summary."""
-    history, posts, corpus = material.history, material.held_out, material.threads
-    evidence = Evidence.of_all(history, settings.min_answers)
-    if not len(evidence.candidates):
-        raise InputError("No user has enough answers (--min-answers) before the held-out threads.")
-    terms = history.terms.count(terms_of(posts.rows.take(posts.starts), TextRules.of(settings)))
-    exam = Exam.of(evidence, posts, np.arange(len(posts)), terms)
-    validation, heldout = (
-        _validation(history, settings.min_answers),
-        _held_out_threads(posts, corpus),
-    )
+    @cached_property
+    def _exam(self) -> Exam:
+        evidence, posts = Evidence.of_all(self.history, self.settings.min_answers), self.held_out
+        if not len(evidence.candidates):
+            raise InputError(
+                "No user has enough answers (--min-answers) before the held-out threads."
+            )
+        terms = terms_of(posts.rows.take(posts.starts), TextRules.of(self.settings))
+        return Exam.of(evidence, posts, np.arange(len(posts)), self.history.terms.count(terms))
 
-    lenses = {
-        "ptem": _ptem_lens(material, settings.model_copy(update={"model": "ptem"}), open_bench)
-    }
-    examined, validated, topic_count = {}, {}, 0
-    for model in AUTHOR_MODELS:
-        own = settings.model_copy(update={"model": model})
-        with open_bench(corpus, own) as bench:
-            topic_count = topic_count or choose_topic_count(bench, corpus, own)[0]
-            bench.check_size(topic_count)
+    @cached_property
+    def _heldout(self) -> HeldOut:
+        return _held_out_threads(self.held_out, self.threads)
+
+    @cached_property
+    def _topic_count(self) -> int:
+        with self.open_bench(self.threads, own := self._settings_of("at")) as bench:
+            return choose_topic_count(bench, self.threads, own)[0]
+
+    def _examine(self, model: str, exam: Exam, heldout: HeldOut | None) -> Examined:
+        problem = Problem(self.threads, self._settings_of(model), self._topic_count)
+        with self.open_bench(self.threads, problem.settings) as bench:
+            bench.check_size(problem.topic_count)
             work = partial(
                 _examine_authors,
                 bench=bench,
-                problem=Problem(corpus, own, topic_count),
-                sweeps=sweeps,
+                problem=problem,
+                exam=exam,
+                heldout=heldout,
+                sweeps=self.sweeps,
             )
-            examined[model] = bench.stages.apply(partial(work, exam=exam, heldout=heldout), None)
-            if model != "at" and (validation.best >= 0).any():
-                validated[model] = bench.stages.apply(
-                    partial(work, exam=validation, heldout=None), None
-                )
-        lenses[model] = examined[model].lens
+            return bench.stages.apply(work, None)
 
-    pairs, validation_pairs = (
-        {m: e.pairs for m, e in found.items() if e.pairs} for found in (examined, validated)
+    @cached_property
+    def _examined(self) -> dict[str, Examined]:
+        return {model: self._examine(model, self._exam, self._heldout) for model in AUTHOR_MODELS}
+
+    def _findings(self, references: list[tuple[Tally, str]], summary: Row) -> Findings:
+        exam, tallies = self._exam, [tally for tally, _ in references]
+        user_ids = self.history.posts.user_ids.take(exam.evidence.candidates)
+        counts = {
+            "training_threads": self.threads.documents,
+            "held_out_questions": len(self.held_out),
+            "counted_questions": int((exam.best >= 0).sum()),
+            "candidates": len(user_ids),
+        }
+        return Findings(
+            [row for tally, reference in references for row in tally.metrics(reference)],
+            [part for t in tallies for part in t.predictions(exam.question_ids, user_ids)],
+            [
+                part
+                for t in tallies
+                for part in t.best_ranks(exam.question_ids.filter(exam.best >= 0))
+            ],
+            summary | counts,
+        )
+
+    def of_author_models(self) -> Findings:
+        """The paper's two tasks: perplexity, and the best interaction."""
+        examined, validation = self._examined, _validation(self.history, self.settings.min_answers)
+        pairs = {model: found.pairs for model, found in examined.items() if found.pairs}
+        validated = {
+            model: found
+            for model in pairs
+            if (validation.best >= 0).any()
+            and (found := self._examine(model, validation, None).pairs)
+        }
+        tally, chosen = interactions.examine_interactions(self._exam, pairs, validation, validated)
+        summary = {"topics": self._topic_count, "chosen_on_validation": chosen}
+        findings = self._findings([(tally, interactions.CAT)], summary)
+        likelihoods = {AUTHOR_MODELS[model]: own.log_likelihoods for model, own in examined.items()}
+        tokens = self._heldout.counts.sum(axis=1, dtype=float)
+        curves = [
+            {"model": AUTHOR_MODELS[model], "sweep": sweep, "perplexity": perplexity}
+            for model, own in examined.items()
+            for sweep, perplexity in own.curve.items()
+        ]
+        perplexity = compare("perplexity", "log likelihood", likelihoods, "C-AT", tokens)
+        return replace(findings, metrics=[*perplexity, *findings.metrics], curves=curves)
+
+    def of_routing(self, answers: Corpus) -> Findings:
+        """`answers` is PTEM's corpus of the training posts."""
+        with self.open_bench(answers, own := self._settings_of("ptem")) as bench:
+            fitted, _ = first_chain(Fitter(**vars(bench)), answers, own)
+        sizes, words = fitted.assessment.answers_by_topic, fitted.last.word_probabilities
+        lenses = {
+            "ptem": TopicLens.of(self.history.terms, answers.vocabulary, words, sizes / sizes.sum())
+        }
+        lenses |= {model: found.lens for model, found in self._examined.items()}
+        tallies = examine_routing(self._exam, lenses, self.settings)
+        return self._findings([(tally, ROUTER) for tally in tallies], {"ptem_topics": len(sizes)})
+
+
+def _joined(parts: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(parts).combine_chunks()
+    return pa.table(
+        {n: as_published(table[n]) if n.endswith("_id") else table[n] for n in table.column_names}
     )
-    best_pairs, chosen = interactions.examine_interactions(
-        exam, pairs, validation, validation_pairs
-    )
-    baselines, ablation = examine_routing(exam, lenses, settings)
-    likelihoods = {AUTHOR_MODELS[model]: found.log_likelihoods for model, found in examined.items()}
-    metrics = [
-        *compare(
-            "perplexity",
-            "log likelihood",
-            likelihoods,
-            "C-AT",
-            heldout.counts.sum(axis=1, dtype=float),
+
+
+def tables_of(*findings: Findings) -> dict[str, pa.Table]:
+    return {
+        "perplexity": pa.Table.from_pylist(
+            [row for f in findings for row in f.curves], CURVE_SCHEMA
         ),
-        *best_pairs.metrics(interactions.CAT),
-        *baselines.metrics(ROUTER),
-        *ablation.metrics(ROUTER),
-    ]
-    tallies, question_ids = (best_pairs, baselines, ablation), as_published(exam.question_ids)
-    user_ids = as_published(history.posts.user_ids).take(evidence.candidates)
-    curves = [
-        {"model": AUTHOR_MODELS[model], "sweep": sweep, "perplexity": perplexity}
-        for model, found in examined.items()
-        for sweep, perplexity in found.curve.items()
-    ]
-    curve_schema = pa.schema(
-        {"model": pa.string(), "sweep": pa.int32(), "perplexity": pa.float64()}
-    )
-    tables = {
-        "perplexity": pa.Table.from_pylist(curves, curve_schema),
-        "metrics": pa.Table.from_pylist(metrics),
-        "predictions": pa.concat_tables(
-            p for t in tallies for p in t.predictions(question_ids, user_ids)
-        ),
-        "ranks": pa.concat_tables(
-            p for t in tallies for p in t.best_ranks(question_ids.filter(exam.best >= 0))
-        ),
+        "metrics": pa.Table.from_pylist([row for f in findings for row in f.metrics]),
+        "predictions": _joined([part for f in findings for part in f.predictions]),
+        "ranks": _joined([part for f in findings for part in f.ranks]),
     }
-    summary = {
-        "topics": topic_count,
-        "ptem_topics": len(lenses["ptem"].log_shares),
-        "training_threads": corpus.documents,
-        "held_out_questions": len(posts),
-        "counted_questions": int((exam.best >= 0).sum()),
-        "candidates": len(evidence.candidates),
-        "chosen_on_validation": chosen,
-    }
-    return tables, summary

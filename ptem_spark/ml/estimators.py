@@ -3,7 +3,6 @@
 import atexit
 import shutil
 import tempfile
-import warnings
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -12,11 +11,12 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from ptem_spark.errors import InputError
-from ptem_spark.ml.models import AuthorTopicModel, PTEMModel, RunModel
+from ptem_spark.ml.models import AuthorTopicModel, PTEMModel, RunModel, raise_warnings
 from ptem_spark.ml.params import SettingParams
 from ptem_spark.pipeline.fit import fit_frames
 from ptem_spark.settings import Execution, ModelName, Settings
 from ptem_spark.spark_settings import is_on_this_machine
+from ptem_spark.store.store import open_run
 
 Fitted = TypeVar("Fitted", bound=RunModel)
 
@@ -26,6 +26,8 @@ class Storing(BaseModel, use_attribute_docstrings=True):
     """The store that gets the run. Default: a temporary folder, which a cluster cannot use."""
     warm_start: bool = False
     """Start from the store's latest run, as `ptem refit` does."""
+    allow_shrink: bool = False
+    """Let a warm start go on although the input has lost over a fifth of its answers."""
 
 
 class TopicEstimator(
@@ -57,13 +59,17 @@ class TopicEstimator(
         if unknown := others.keys() - {"questions", "votes", "users"}:
             raise InputError(f"There is no table {min(unknown)}. Give questions, votes or users.")
         settings, execution = self._chosen(Settings, model=self._model), self._chosen(Execution)
-        warm = self._chosen(Storing).warm_start
+        storing, store = self._chosen(Storing), self._store(posts)
         outcome = fit_frames(
-            {"posts": posts} | others, self._store(posts), settings, execution, warm=warm
+            {"posts": posts} | others,
+            store,
+            settings,
+            execution,
+            warm=storing.warm_start,
+            allow_shrink=storing.allow_shrink,
         )
-        if outcome.cause:
-            warnings.warn(outcome.cause, RuntimeWarning, stacklevel=2)
-        return self._fitted(outcome.run)
+        raise_warnings(outcome.run.warnings)
+        return self._fitted(open_run(store, outcome.run.id))
 
     def _fit(self, dataset: DataFrame) -> Fitted:
         return self.fitTables(dataset)

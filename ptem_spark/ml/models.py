@@ -1,6 +1,7 @@
 """Fitted models. Each is a run in a store, and is saved as a store."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
@@ -17,16 +18,23 @@ from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
 from ptem_spark.ml.params import validated
-from ptem_spark.pipeline.catalog import run_frame
+from ptem_spark.pipeline.applying import read_as_fitted
+from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.pipeline.route import routed
-from ptem_spark.pipeline.score import scored
+from ptem_spark.pipeline.score import scored, scoring_warnings
 from ptem_spark.routing.topic_lens import TopicLens
+from ptem_spark.run_warnings import RunWarning
 from ptem_spark.settings import Parsing, Routing
-from ptem_spark.sources.names import key_of, names_in
-from ptem_spark.sources.posts import Purpose, post_id_of, read_forum
-from ptem_spark.store.store import Run, Store, open_run
+from ptem_spark.sources.posts import Forum, Purpose, post_id_of
+from ptem_spark.store.run import Run
+from ptem_spark.store.store import Store, open_run
 
 KEY = "_ptem_id"
+
+
+def raise_warnings(found: list[RunWarning]) -> None:
+    for warning in found:
+        warnings.warn(warning["text"], RuntimeWarning, stacklevel=3)
 
 
 class _Writer(MLWriter):
@@ -40,6 +48,11 @@ class _Writer(MLWriter):
             raise InputError(f"The model's own run is in {path}, which overwriting would delete.")
         if not self.shouldOverwrite and target.exists():
             raise InputError(f"{path} exists. Use write().overwrite().save() to replace it.")
+        if target.exists() and (others := Store(target).other_files()):
+            raise InputError(
+                f"{path} has content that is no part of a saved model, such as {others[0]}. "
+                "Overwriting would delete it."
+            )
         super().save(path)
 
     def saveImpl(self, path: str) -> None:
@@ -88,35 +101,28 @@ class RunModel(Model, MLReadable[Any], MLWritable):
         """Any of the run's tables, such as `topics`."""
         return run_frame(SparkSession.active(), self.run, name)
 
-    def _parsing(self, dataset: DataFrame) -> Parsing:
-        """The fit's column mapping, as far as the DataFrame has those columns."""
-        present = set(map(key_of, dataset.columns))
-        sources = {entry: entry.partition("=")[2] for entry in self.run.settings.column}
-        found = (
-            e
-            for e, given in sources.items()
-            if present & set(map(key_of, [given, *names_in(given)]))
+    def _forum(self, dataset: DataFrame, purpose: Purpose) -> Forum:
+        return read_as_fitted(
+            dataset.sparkSession, {"posts": dataset}, self.run, purpose, Parsing()
         )
-        return Parsing(column=tuple(found))
 
-    def _read(self, dataset: DataFrame, purpose: Purpose) -> Posts:
+    def _posts(self, forum: Forum) -> Posts:
         settings = self.run.settings
-        forum = read_forum(
-            dataset.sparkSession, {"posts": dataset}, self._parsing(dataset), purpose
-        )
         with read_posts(forum, TextRules.of(settings), settings.allow_bad_rows) as posts:
+            raise_warnings(posts.warnings)
             return posts
 
     def route(self, questions: DataFrame, **routing: Any) -> DataFrame:
         """Likely best answerers. Takes `top`, `activeWithin`, `exclude` and `maxPerUser`."""
-        return routed(self._read(questions, "route"), self.run, validated(Routing, routing))
+        posts = self._posts(self._forum(questions, "route"))
+        return routed(posts, self.run, validated(Routing, routing))
 
-    def _joined(self, dataset: DataFrame, results: DataFrame, purpose: Purpose) -> DataFrame:
+    def _joined(self, dataset: DataFrame, results: DataFrame, forum: Forum) -> DataFrame:
         """`results` has the posts' ids in its first column."""
         key, *added = results.columns
         if clashing := {name.lower() for name in dataset.columns}.intersection(added):
             raise InputError(f"The DataFrame already has a column {min(clashing)}. Rename it.")
-        keyed = dataset.withColumn(KEY, post_id_of(dataset, self._parsing(dataset), purpose))
+        keyed = dataset.withColumn(KEY, post_id_of(dataset, forum))
         results = results.select(F.col(key).cast("string").alias(KEY), *added)
         return keyed.join(results, KEY, "left").drop(KEY)
 
@@ -125,9 +131,11 @@ class PTEMModel(RunModel):
     """`transform` adds `topic`, `topic_probability` and `expected_votes`, which only answers get."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        scores = scored(self._read(dataset, "score"), self.run, unseen_only=False)
+        forum = self._forum(dataset, "score")
+        raise_warnings(scoring_warnings(self.run))
+        scores = scored(self._posts(forum), self.run, unseen_only=False)
         columns = ("answer_id", "topic", "topic_probability", "expected_votes")
-        return self._joined(dataset, scores.select(*columns), "score")
+        return self._joined(dataset, scores.select(*columns), forum)
 
 
 def _topics_of(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
@@ -146,8 +154,9 @@ class AuthorTopicModel(RunModel):
     """`transform` adds each question's and answer's `topic` and `topic_probability`, by its words."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        texts = self._read(dataset, "route").thread_rows().select("id", "text")
+        forum = self._forum(dataset, "route")
+        texts = self._posts(forum).thread_rows().select("id", "text")
         topics = texts.mapInArrow(
             partial(_topics_of, run=self.run), "id string, topic int, topic_probability double"
         )
-        return self._joined(dataset, topics, "route")
+        return self._joined(dataset, topics, forum)

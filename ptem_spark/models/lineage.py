@@ -10,7 +10,7 @@ from scipy.spatial import distance
 
 from ptem_spark.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 NO_TOPIC = -1
 TIE = 0.05

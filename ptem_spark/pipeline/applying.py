@@ -3,14 +3,39 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pyspark.sql import SparkSession
+
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.files import Location
+from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
-from ptem_spark.pipeline.outputs import replacing, write_bad_rows
+from ptem_spark.progress import log_warnings
 from ptem_spark.settings import Execution, Parsing
-from ptem_spark.sources.posts import Purpose, read_forum
-from ptem_spark.store.store import Run
+from ptem_spark.sources.layout import Layout
+from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
+from ptem_spark.store.outputs import replacing
+from ptem_spark.store.run import Run
+
+INHERITED = ("encoding", "date_order", "real_owner")
+"""These tell how the site spells its posts. Which of them a fit chose is no matter for new ones."""
+
+
+def read_as_fitted(
+    spark: SparkSession,
+    tables: Layout | dict[str, Source],
+    run: Run,
+    purpose: Purpose,
+    given: Parsing,
+) -> Forum:
+    """Read as the run's input was, but for what is `given`."""
+    fitted = run.settings
+    inherited = {name: getattr(fitted, name) for name in INHERITED}
+    values = inherited | given.model_dump(exclude_unset=True)
+    found = run.manifest["input"].get("placeholder_owners", [])
+    nobody = {*found, *fitted.placeholder_owner, *given.placeholder_owner} - {*given.real_owner}
+    parsing = Parsing.model_validate(values | {"placeholder_owner": sorted(nobody)})
+    return read_forum(spark, tables, parsing, purpose, fitted.column)
 
 
 @contextmanager
@@ -19,13 +44,14 @@ def applying(
 ) -> Iterator[tuple[Posts, Location]]:
     """The posts, tokenized as the run's were, and the draft that replaces `output` at the end."""
     with (
-        replacing(output, execution) as place,
+        replacing(output, execution.scratch) as place,
         open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
         read_posts(
-            read_forum(spark, layout, parsing, purpose),
+            read_as_fitted(spark, layout, run, purpose, parsing),
             TextRules.of(run.settings),
             parsing.allow_bad_rows,
         ) as posts,
     ):
+        log_warnings(posts.warnings)
         yield posts, place.draft
         write_bad_rows(posts, place.draft / "_bad_rows")

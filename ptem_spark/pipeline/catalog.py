@@ -1,6 +1,6 @@
 """Copies a run's tables into a catalog's database, each as one partition named by the run's id."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from py4j.protocol import Py4JJavaError
@@ -9,41 +9,81 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ptem_spark.errors import InputError, first_line
+from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.progress import log
+from ptem_spark.run_ids import RUN_ID
 from ptem_spark.settings import Publishing
 from ptem_spark.sources.names import quoted
-from ptem_spark.sources.paths import spark_path
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
+from ptem_spark.store.table_names import PRIVATE, PUBLIC
 
-PRIVATE = ("routing_posts", "routing_terms", "bad_rows")
-"""These hold the input's own text, or serve only `route`."""
-
-
-def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
-    run.require_table(name)
-    return spark.read.parquet(spark_path(run.folder / name))
+MARK = "ptem.table"
+"""The property of every table that a job may write."""
+MARKED = f"tblproperties ('{MARK}' = 'true')"
+RUNS = "runs"
+UNMARKED_RUNS_COLUMNS = ["created_at", "model", "topics", "converged", "run_id"]
 
 
 def _database(publishing: Publishing) -> str:
     return ".".join(map(quoted, str(publishing.publish_to).split(".")))
 
 
+def _table(publishing: Publishing, name: str) -> str:
+    return f"{_database(publishing)}.{quoted(name)}"
+
+
 @contextmanager
-def _naming_the_cause(publishing: Publishing, outcome: str = "") -> Iterator[None]:
+def _naming_the_cause(publishing: Publishing) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
         raise InputError(
-            f"{outcome}Cannot publish {publishing.publish_format} tables to {publishing.publish_to}: "
+            f"Cannot publish {publishing.publish_format} tables to {publishing.publish_to}: "
             f"{first_line(error)}"
         ) from error
 
 
-def open_database(spark: SparkSession, publishing: Publishing) -> None:
-    """Call it before a long fit, so that a wrong name or a missing connector fails at once."""
-    if publishing.publish_to:
-        with _naming_the_cause(publishing):
-            spark.sql(f"create database if not exists {_database(publishing)}")
+def _is_unmarked(spark: SparkSession, table: str) -> bool:
+    if not spark.catalog.tableExists(table):
+        return False
+    return all(row.key != MARK for row in spark.sql(f"show tblproperties {table}").collect())
+
+
+def _has_only_runs(spark: SparkSession, table: str) -> bool:
+    partitions = [column.name for column in spark.catalog.listColumns(table) if column.isPartition]
+    is_other = ~F.coalesce(F.col("run_id").rlike(f"^{RUN_ID.pattern}$"), F.lit(False))
+    return partitions == ["run_id"] and spark.table(table).where(is_other).isEmpty()
+
+
+def _left_unmarked(spark: SparkSession, publishing: Publishing) -> list[str]:
+    """The tables of release 0.2.0, which marked none. Its table `runs` vouches for the others."""
+    runs = _table(publishing, RUNS)
+    if not (
+        _is_unmarked(spark, runs)
+        and spark.table(runs).columns == UNMARKED_RUNS_COLUMNS
+        and _has_only_runs(spark, runs)
+    ):
+        return []
+    tables = (_table(publishing, name) for name in PUBLIC)
+    return [*(t for t in tables if _is_unmarked(spark, t) and _has_only_runs(spark, t)), runs]
+
+
+def open_database(spark: SparkSession, publishing: Publishing, names: Iterable[str]) -> None:
+    """Refuses a database in which any of these tables is someone else's.
+
+    Call it before a long fit too, so that a wrong name or a missing connector fails at once.
+    """
+    with _naming_the_cause(publishing):
+        spark.sql(f"create database if not exists {_database(publishing)}")
+        earlier = _left_unmarked(spark, publishing)
+        tables = {name: _table(publishing, name) for name in (*names, RUNS)}
+        if others := [n for n, t in tables.items() if t not in earlier and _is_unmarked(spark, t)]:
+            raise InputError(
+                f"The database {publishing.publish_to} has tables that ptem did not make: "
+                f"{', '.join(others)}. No table was changed. Give --publish-to another database."
+            )
+        for table in earlier:
+            spark.sql(f"alter table {table} set {MARKED}")
 
 
 def _replace_partition(frame: DataFrame, table: str, run_id: str, table_format: str) -> None:
@@ -58,13 +98,9 @@ def _replace_partition(frame: DataFrame, table: str, run_id: str, table_format: 
     }
     spark.sql(
         f"create table if not exists {table} ({', '.join(declared.values())}, run_id string) "
-        f"using {table_format} partitioned by (run_id)"
+        f"using {table_format} partitioned by (run_id) {MARKED}"
     )
     present = spark.table(table).columns
-    if "run_id" not in present:
-        raise InputError(
-            f"The table {table} exists and is not one of ptem's. Use another database."
-        )
     if added := [column for name, column in declared.items() if name not in present]:
         spark.sql(f"alter table {table} add columns ({', '.join(added)})")
     names = [name for name in spark.table(table).columns if name != "run_id"]
@@ -77,16 +113,17 @@ def _replace_partition(frame: DataFrame, table: str, run_id: str, table_format: 
 
 def publish(spark: SparkSession, run: Run, publishing: Publishing) -> None:
     """The table `runs` is written last, so a run that is listed there is whole."""
-    frames = {name: run_frame(spark, run, name) for name in run.table_names if name not in PRIVATE}
-    manifest = run.manifest
-    frames["runs"] = spark.range(1).select(
+    names = [name for name in run.table_names if name not in PRIVATE]
+    run.check(names)
+    open_database(spark, publishing, names)
+    frames, manifest = {name: run_frame(spark, run, name) for name in names}, run.manifest
+    frames[RUNS] = spark.range(1).select(
         F.lit(manifest["created_at"]).cast("timestamp").alias("created_at"),
         F.lit(manifest["settings"]["model"]).alias("model"),
         F.lit(manifest["fit"]["topics"]).alias("topics"),
-        F.lit(manifest["fit"]["converged"]).alias("converged"),
+        F.lit(run.converged).alias("converged"),
     )
-    with _naming_the_cause(publishing, f"Run {run.id} is in the store. "):
+    with _naming_the_cause(publishing):
         for name, frame in frames.items():
-            table = f"{_database(publishing)}.{quoted(name)}"
-            _replace_partition(frame, table, run.id, publishing.publish_format)
+            _replace_partition(frame, _table(publishing, name), run.id, publishing.publish_format)
     log.info("Published %d tables to %s.", len(frames), publishing.publish_to)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ptem_spark.corpus.answer_corpus import prepare_answers
+from pyspark.sql import DataFrame
+
+from ptem_spark.corpus.answer_corpus import prepare_answers, unmodelled_answers
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.thread_corpus import prepare_threads
@@ -27,6 +29,8 @@ class Family:
     program: Callable[[Corpus, Settings], Program]
     fit: Callable[[Workbench, Corpus, Settings, Location, Location], Entries]
     """Writes into a run's folder, with the help of scratch, and returns entries for the manifest."""
+    unmodelled: Callable[[Posts, Settings], DataFrame] | None = None
+    """The answers outside its corpus that `score` needs."""
 
 
 def _fit_ptem(
@@ -47,5 +51,7 @@ def _fit_authors(
 
 def family_of(settings: Settings) -> Family:
     if settings.model == "ptem":
-        return Family(prepare_answers, lambda corpus, _: ptem.program(corpus), _fit_ptem)
+        return Family(
+            prepare_answers, lambda corpus, _: ptem.program(corpus), _fit_ptem, unmodelled_answers
+        )
     return Family(prepare_threads, authors.program, _fit_authors)

@@ -10,13 +10,16 @@ from importlib import import_module
 from pyspark.sql import DataFrame
 
 from ptem_spark.corpus.lemmas import load_lemmatizer
+from ptem_spark.errors import CatalogFailed, describe
 from ptem_spark.pipeline import catalog, refit
 from ptem_spark.pipeline.job import Job, Outcome, attempt
 from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_input
 from ptem_spark.settings import Execution, Publishing, Settings
 from ptem_spark.sources.layout import find_table
 from ptem_spark.sources.posts import read_forum
-from ptem_spark.store.store import Run
+from ptem_spark.store.pruning import keep_newest
+from ptem_spark.store.run import Run
+from ptem_spark.store.table_names import public_tables
 
 
 def _load_models(settings: Settings) -> None:
@@ -48,20 +51,24 @@ def fit_source(
                     publishing,
                 )
             )
-            catalog.open_database(spark, publishing)
+            if publishing.publish_to:
+                catalog.open_database(spark, publishing, public_tables(settings, bool(previous)))
             forum = read_forum(spark, layout, settings)
         from ptem_spark.pipeline.fitting import fit_forum
 
         outcome = fit_forum(job, forum, settings, previous, digest)
         if publishing.publish_to and outcome.status != "not converged":
-            catalog.publish(spark, outcome.run, publishing)
+            try:
+                catalog.publish(spark, outcome.run, publishing)
+            except (Exception, KeyboardInterrupt) as error:
+                raise CatalogFailed(outcome.run.id, describe(error)) from error
         return outcome
 
 
 def _lineage(job: Job, settings: Settings, warm: bool) -> tuple[Settings, Run | None]:
     """With `warm`, a refit: it starts from the store's latest run, if there is one."""
-    if warm and job.latest_at_start:
-        return refit.inherit_settings(job.latest_at_start, settings), job.latest_at_start
+    if warm and (latest := job.open_latest()):
+        return refit.inherit_settings(latest, settings), latest
     return settings, None
 
 
@@ -73,12 +80,13 @@ def fit(
     publishing: Publishing = NO_PUBLISHING,
     *,
     warm: bool = False,
+    allow_shrink: bool = False,
     keep: int | None = None,
 ) -> Outcome:
-    with attempt(output, execution) as job:
+    with attempt(output, execution, allow_shrink) as job:
         outcome = job.finish(fit_source(job, source, *_lineage(job, settings, warm), publishing))
     if keep and outcome.status != "not converged":
-        job.store.keep_newest(keep)
+        keep_newest(job.store, keep)
     return outcome
 
 
@@ -89,12 +97,13 @@ def fit_frames(
     execution: Execution,
     *,
     warm: bool,
+    allow_shrink: bool,
 ) -> Outcome:
     """On the frames' own session. They are keyed by role, as a layout's tables are."""
     from ptem_spark.pipeline.fitting import fit_forum
 
     spark = frames["posts"].sparkSession
-    with attempt(output, execution) as job:
+    with attempt(output, execution, allow_shrink) as job:
         settings, previous = _lineage(job, settings, warm)
         check_executors(spark, job.shared, execution)
         named = {

@@ -11,9 +11,10 @@ from ptem_spark.corpus.posts import read_posts
 from ptem_spark.corpus.thread_corpus import take_thread_census
 from ptem_spark.files import Location
 from ptem_spark.pipeline.opening import open_input
+from ptem_spark.run_ids import new_run_id
+from ptem_spark.run_warnings import RunWarning
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.posts import read_forum
-from ptem_spark.store.store import new_run_id
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Inspection:
     others: dict[str, TableAudit]
     kept: dict[str, int]
     dropped: dict[str, int]
+    warnings: list[RunWarning]
 
 
 def inspect(source: str, settings: Settings, execution: Execution) -> Inspection:
@@ -44,5 +46,7 @@ def inspect(source: str, settings: Settings, execution: Execution) -> Inspection
                 {"threads": threads.threads, "answers": threads.answers},
                 threads.dropped,
             )
+        # Bad rows have their own lines, which say that they stop a fit.
+        warnings = [found for found in posts.all_warnings() if found["code"] != "bad_rows"]
     others = {role: audit for role, (_, audit) in posts.others.items()}
-    return Inspection(forum.tables, posts.audit, others, kept, dropped)
+    return Inspection(forum.tables, posts.audit, others, kept, dropped, warnings)

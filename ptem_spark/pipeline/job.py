@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from ptem_spark.errors import describe
+from ptem_spark.errors import CatalogFailed, describe
 from ptem_spark.files import Location
 from ptem_spark.progress import Progress
+from ptem_spark.run_ids import new_run_id
 from ptem_spark.settings import Execution
-from ptem_spark.store.jobs import claiming
-from ptem_spark.store.store import Run, Status, Store, new_run_id
+from ptem_spark.store.jobs import claim_of, claiming
+from ptem_spark.store.run import Run
+from ptem_spark.store.status import Status, record_status
+from ptem_spark.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -23,34 +26,53 @@ class Outcome:
 class Job:
     store: Store
     run_id: str
-    claim: Location
-    """A file in the store that marks this job as alive."""
     scratch: Location
     execution: Execution
     progress: Progress
-    latest_at_start: Run | None
+    latest_id: str | None
+    """Of the latest run when the job started."""
+    allow_shrink: bool
+
+    @property
+    def claim(self) -> Location:
+        return claim_of(self.store, self.run_id)
 
     @property
     def shared(self) -> dict[str, Location]:
         """Files that executors must be able to see."""
         return {"the store": self.claim, "scratch": self.scratch / "started"}
 
+    def open_latest(self) -> Run | None:
+        return self.store.open_published(self.latest_id) if self.latest_id else None
+
     def finish(self, outcome: Outcome) -> Outcome:
-        self.store.record_status(outcome.status, outcome.run.id, outcome.cause)
+        record_status(self.store.root, outcome.status, outcome.run.id, outcome.cause)
         return outcome
 
 
+def _record_failure(store: Store, run_id: str, error: BaseException) -> None:
+    """`failed` always means that the store's runs are as they were."""
+    if isinstance(error, CatalogFailed):
+        record_status(store.root, "catalog failed", error.run_id, describe(error))
+    elif run := store.open_run(run_id):
+        cause = f"The job failed after its run was complete. {describe(error)}"
+        record_status(store.root, "published" if run.converged else "not converged", run_id, cause)
+    else:
+        record_status(store.root, "failed", None, describe(error))
+
+
 @contextmanager
-def attempt(output: str, execution: Execution) -> Iterator[Job]:
-    """A failure in the block is recorded in STATUS.json, and leaves the store's runs as they were."""
+def attempt(output: str, execution: Execution, allow_shrink: bool = False) -> Iterator[Job]:
+    """STATUS.json says `running` until the job finishes, or the block fails."""
     store, run_id = Store(Location.of(output)), new_run_id()
     scratch_root = Location.of(execution.scratch) if execution.scratch else store.root / "scratch"
+    store.refuse_other_folder()
     try:
-        with claiming(store, run_id, scratch_root) as claim:
-            yield Job(
-                store, run_id, claim, scratch_root / run_id, execution, Progress(), store.latest()
-            )
+        with claiming(store, run_id, scratch_root) as latest_id:
+            record_status(store.root, "running", run_id)
+            scratch = scratch_root / run_id
+            yield Job(store, run_id, scratch, execution, Progress(), latest_id, allow_shrink)
     except BaseException as error:
         with suppress(OSError):
-            store.record_status("failed", None, describe(error))
+            _record_failure(store, run_id, error)
         raise

@@ -10,6 +10,7 @@ from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.vocabulary import frequency_bounds
 from ptem_spark.engines.probe import driver_versions
+from ptem_spark.run_warnings import RunWarning, warning
 from ptem_spark.settings import Settings
 from ptem_spark.sources.posts import Forum
 from ptem_spark.units import to_datetime
@@ -29,8 +30,16 @@ def input_entry(forum: Forum, posts: Posts, digest: str | None) -> dict[str, Any
         "rows": posts.audit.rows,
         "fingerprint": posts.fingerprint,
         "digest": digest,
+        "placeholder_owners": posts.placeholder_owners,
         "tables": {role: entry | counts.get(role, {}) for role, entry in forum.tables.items()},
     }
+
+
+def setting_warnings(settings: Settings) -> list[RunWarning]:
+    flags = (f"--{name.replace('_', '-')}" for name in settings.unused)
+    return [
+        warning("unused_setting", f"{f} has no effect on --model {settings.model}.") for f in flags
+    ]
 
 
 def corpus_entry(corpus: Corpus, settings: Settings) -> dict[str, Any]:

@@ -10,12 +10,8 @@ from ptem_spark.files import Location
 from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution, Parsing, Publishing
 from ptem_spark.sources.layout import Layout, find_tables
-from ptem_spark.spark_settings import is_local
+from ptem_spark.spark_settings import DELTA, is_local
 
-DELTA = {
-    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-}
 # Spark's default catalog lives in memory: it has no tables to read, and forgets what is published.
 METASTORE = {"spark.sql.catalogImplementation": "hive"}
 NO_PUBLISHING = Publishing()
@@ -53,9 +49,10 @@ def open_input(
     publishing: Publishing = NO_PUBLISHING,
 ) -> Iterator[tuple[SparkSession, Layout]]:
     layout = find_tables(source, scratch, parsing)
-    with spark_session(
-        execution, layout.posts.size, connector_settings(layout, publishing)
-    ) as spark:
+    # Only Spark can tell whether a folder that Arrow cannot list is a Delta table.
+    may_read_delta = any(t.is_guessed and not t.root for t in layout.tables.values())
+    connectors = connector_settings(layout, publishing)
+    with spark_session(execution, layout.posts.size, connectors, may_read_delta) as spark:
         is_listed = layout.posts.root is not None
         check_executors(spark, shared, execution, layout.posts.paths[0] if is_listed else None)
         yield spark, layout

@@ -7,13 +7,18 @@ from pydantic import ValidationError
 
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
-from ptem_spark.progress import log
+from ptem_spark.run_warnings import RunWarning, warning
 from ptem_spark.settings import Settings
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 LARGEST_HASHED_INPUT = 2**30
 OF_ONE_RUN = ("until", "format")
 """Settings that a refit does not take over: it would never see a newer post, or another input."""
+CHOOSING_ANSWERS = (
+    *("model", "min_answers", "since", "where", "column", "latest_by"),
+    *("placeholder_owner", "real_owner", "keep_stray_dates"),
+)
+SMALLEST_SHARE = 0.8
 
 
 def inherit_settings(latest: Run, given: Settings) -> Settings:
@@ -35,8 +40,33 @@ def is_unchanged(latest: Run, settings: Settings, kind: str, fingerprint: str | 
         latest.settings,
     )
     same = any(settings.model_dump() == earlier.model_dump() for earlier in as_before)
-    # A run from a release that had no routing is worth making again.
-    return same and "routing" in latest.manifest and bool(latest.manifest["fit"]["converged"])
+    # A run from a release that did not screen its input is worth making again.
+    if not (same and "warnings" in latest.manifest and latest.converged):
+        return False
+    latest.check(latest.table_names)
+    return True
+
+
+def check_size(
+    latest: Run, settings: Settings, rows: int, answers: int, may_shrink: bool
+) -> list[RunWarning]:
+    """Refuses an input that seems to be cut off, before it can change the verdict and the topics."""
+    before, until = latest.settings, settings.until
+    is_comparable = all(getattr(before, n) == getattr(settings, n) for n in CHOOSING_ANSWERS) and (
+        until is None or (before.until is not None and until >= before.until)
+    )
+    old, new, unit = latest.manifest["corpus"]["answers"], answers, "answers"
+    if not is_comparable:
+        # Other settings choose other answers, but the same input still has the same rows.
+        old, new, unit = latest.manifest["input"]["rows"], rows, "rows"
+    if new >= SMALLEST_SHARE * old:
+        return []
+    text = f"The input has {new:,} {unit}, {1 - new / old:.0%} fewer than run {latest.id} had ({old:,})."
+    if may_shrink:
+        return [warning("corpus_shrank", text)]
+    raise InputError(
+        f"{text} It may be cut off, so nothing was published. If it is whole, give --allow-shrink."
+    )
 
 
 def digest_of_files(name: str) -> str | None:
@@ -66,6 +96,5 @@ def lineage_entry(previous: Run | None, answers: int, settings: Settings) -> dic
             f"The corpus has grown from {chosen_at:,} to {answers:,} answers since the number of "
             "topics was chosen. Search for it again: refit with --topics auto."
         )
-        log.warning(advice)
     previous_id = previous.id if previous else None
     return {"previous_run": previous_id, "answers_when_topics_chosen": chosen_at, "advice": advice}

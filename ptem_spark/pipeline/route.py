@@ -12,11 +12,11 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
 from ptem_spark.ids import in_id_order
 from ptem_spark.pipeline.applying import applying
-from ptem_spark.pipeline.outputs import write_frame
+from ptem_spark.pipeline.frames import write_frame
 from ptem_spark.progress import Progress
-from ptem_spark.routing.router import Router, check_can_route
+from ptem_spark.routing.router import ROUTER_TABLES, Router, check_can_route
 from ptem_spark.settings import Execution, Parsing, Routing
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 from ptem_spark.workers import lighten_worker
 
 QUESTIONS_WORTH_A_TASK = 2000
@@ -71,6 +71,7 @@ def route(
 ) -> str:
     check_can_route(run)
     routing.excluded_users()
+    run.check(ROUTER_TABLES)
     with (
         applying(run, "route", source, output, parsing, execution) as (posts, draft),
         Progress().stage("route"),

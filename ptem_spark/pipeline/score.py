@@ -15,14 +15,26 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
 from ptem_spark.models.ptem.prediction import Predictor
 from ptem_spark.pipeline.applying import applying
-from ptem_spark.pipeline.catalog import run_frame
-from ptem_spark.pipeline.outputs import write_frame
+from ptem_spark.pipeline.frames import run_frame, write_frame
+from ptem_spark.progress import log_warnings
+from ptem_spark.run_warnings import RunWarning, warning
 from ptem_spark.settings import Execution, Parsing
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 from ptem_spark.units import to_micros
 from ptem_spark.workers import lighten_worker
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
+
+UNMODELLED = "unmodelled_answers"
+SCORING_TABLES = (
+    "answers",
+    UNMODELLED,
+    "expertise",
+    "coefficients",
+    "topics",
+    "topic_words",
+    "spellings",
+)
 
 _open_predictor = lru_cache(maxsize=1)(Predictor.open)
 
@@ -40,7 +52,7 @@ def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa
 
 
 def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
-    """A user's earlier answers are those of the run and of the input together."""
+    """A user's earlier answers are those that the fit read, modelled or not, and the input's."""
     given = posts.answers(bool(run.settings.accepted_points)).drop("length")
     fitted = run_frame(given.sparkSession, run, "answers")
     fitted = fitted.selectExpr(
@@ -50,6 +62,9 @@ def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
         f"coalesce({'int(accepted)' if 'accepted' in fitted.columns else 'null'}, 0) as accepted",
     )
     seen = fitted.selectExpr("answer_id", "true as is_seen")
+    if run.has_table(UNMODELLED):
+        unmodelled = run_frame(given.sparkSession, run, UNMODELLED)
+        fitted = fitted.unionByName(unmodelled.join(given, "answer_id", "anti"))
     points = {name: F.expr(f"if(is_seen, 0, {name})") for name in ("votes", "accepted")}
     given = given.join(seen, "answer_id", "left").withColumns(points)
     given = (given.where("is_seen is null") if unseen_only else given).drop("is_seen")
@@ -64,6 +79,18 @@ def check_can_score(run: Run) -> None:
         raise InputError(
             f"Run {run.id} is of --model {model}. Only ptem models votes, and can score answers."
         )
+
+
+def scoring_warnings(run: Run) -> list[RunWarning]:
+    dropped = run.manifest["dropped"]
+    unknown = dropped.get("not_selected", 0) + dropped["too_few_answers"]
+    if run.has_table(UNMODELLED) or not unknown:
+        return []
+    text = (
+        f"Run {run.id} is from a release that kept no record of the answers that it did not model, "
+        "so popularity lacks those that are not in this input. `ptem refit` mends that."
+    )
+    return [warning("partial_popularity", text)]
 
 
 def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
@@ -98,6 +125,8 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
 
 def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execution) -> str:
     check_can_score(run)
+    run.check(SCORING_TABLES)
+    log_warnings(scoring_warnings(run))
     with applying(run, "score", source, output, parsing, execution) as (posts, draft):
         rows = write_frame(scored(posts, run, unseen_only=True), draft)
     dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}

@@ -29,5 +29,11 @@ def write_evaluation_page(
         "interactions": charts.lines(precision, "N", "Best pair in the top N"),
     }
     write_page(
-        target, "evaluation.html", summary=summary, results=results, charts=drawn, tasks=TASKS
+        target,
+        "evaluation.html",
+        summary=summary,
+        warnings=summary["warnings"],
+        results=results,
+        charts=drawn,
+        tasks=TASKS,
     )

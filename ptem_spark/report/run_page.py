@@ -7,8 +7,9 @@ from ptem_spark.report import charts
 from ptem_spark.report.rendering import write_page
 from ptem_spark.report.topic_cards import timeline, topic_cards
 from ptem_spark.report.user_index import user_index
+from ptem_spark.run_ids import started_at
 from ptem_spark.store.people import Names
-from ptem_spark.store.store import Run, started_at
+from ptem_spark.store.run import Run
 from ptem_spark.titles import DROP_REASONS, MODEL_NAMES, TERM_TITLES, VOTE_MODEL_TITLES
 
 
@@ -40,6 +41,7 @@ def write_report(run: Run, site_url: str | None = None) -> Location:
         "run.html",
         run=run.manifest,
         run_id=run.id,
+        warnings=run.warnings,
         day=f"{started_at(run.id):%Y-%m-%d}",
         model=MODEL_NAMES[run.settings.model],
         coefficients=coefficients,

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from ptem_spark.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.store.people import Names
-from ptem_spark.store.store import Run
-from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.store.run import Run
+from ptem_spark.store.tables import read_part
 from ptem_spark.units import to_datetime
 
 PERIODS, SHOWN_PEOPLE, DISTINCTIVE_WORDS = 24, 5, 6
@@ -34,7 +34,7 @@ def _by_topic(rows: list[Row]) -> dict[int, list[Row]]:
 
 def timeline(run: Run) -> tuple[Array, list[str]]:
     """Documents by topic and period, and the first and the last date."""
-    parts = parts_of(run.folder / ("answers" if run.has_table("answers") else "threads"))
+    parts = run.parts("answers" if run.has_table("answers") else "threads")
     topics = run.manifest["fit"]["topics"]
     ranges = [
         pc.min_max(read_part(part, ["created_at"])[0].cast(pa.int64())).as_py() for part in parts

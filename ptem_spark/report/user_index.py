@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from ptem_spark.ids import places_of
 from ptem_spark.literal import printable
-from ptem_spark.store.store import Run
-from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.store.run import Run
+from ptem_spark.store.tables import read_part
 
 MOST_USERS, MOST_CELLS, LONGEST_NAME = 20_000, 120_000, 60
 # The table, the column that ranks a user's topics, and the other columns shown.
@@ -27,7 +27,7 @@ def user_index(run: Run) -> list[list[Any]]:
         read_part(part, ["user_id", "topic", amount, *others]).filter(
             (pc.field(amount) >= 1) & pc.field("user_id").isin(ids)
         )
-        for part in parts_of(run.folder / name)
+        for part in run.parts(name)
     )
     owners = places_of(cells["user_id"], ids)
     order = np.lexsort((-cells[amount].to_numpy(), owners))

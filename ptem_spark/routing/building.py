@@ -9,7 +9,7 @@ from ptem_spark.routing.history import History
 from ptem_spark.routing.learning import learn
 from ptem_spark.routing.topic_lens import TopicLens
 from ptem_spark.settings import Settings
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 from ptem_spark.store.tables import write_part
 from ptem_spark.units import to_datetime
 

@@ -19,10 +19,11 @@ from ptem_spark.routing.history import History, Questions, terms_of
 from ptem_spark.routing.reasons import Explainer
 from ptem_spark.routing.topic_lens import TopicLens, softmax
 from ptem_spark.settings import Routing
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 NOBODY = -1
 SPARE_PICKS = 20
+ROUTER_TABLES = ("routing_posts", "routing_terms", "topics", "topic_words", "spellings")
 
 
 def check_can_route(run: Run) -> None:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ptem_spark.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 TELLING_WORDS = 12
 """A longer text counts as this many words, or it would be certain of one topic."""

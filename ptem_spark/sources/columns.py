@@ -67,6 +67,11 @@ class Plan:
                 (times if is_time else numbers).extend(self.sources_of(item, names))
         return times, numbers
 
+    def users(self, names: list[str]) -> list[str]:
+        return [
+            name for item in self.fields if item.is_user for name in self.sources_of(item, names)
+        ]
+
     def check(self, names: list[str]) -> None:
         unmapped = (field for field in self.fields if field.name not in self.mapping)
         missing = [f.name for f in unmapped if f.required and not self.sources_of(f, names)]
@@ -126,7 +131,7 @@ def standardize(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]
     """The fields, the plan's other columns, `problem` and `raw`; and each field's source.
 
     `raw` is the text of a row that has a problem. `raw_time` is the time as the table has it,
-    which Spark can filter on while it scans.
+    which Spark can filter on while it scans, and `raw_tags` is how it spells the tags.
     """
     sourced, sources = _with_sources(table, plan)
     kinds = {column.name: column.dataType for column in sourced.schema}
@@ -141,6 +146,8 @@ def standardize(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]
             value = f"nullif({value}, '')"
         # pandas marks a missing number with NaN.
         shown = f"nanvl({raw}, null)" if isinstance(kind, T.FloatType | T.DoubleType) else raw
+        if item.read is as_tags and isinstance(kind, T.ArrayType):
+            shown = value
         values += [f"{value} as {item.name}", f"cast({shown} as string) as raw_{item.name}"]
     timed = ["raw_creation_date as raw_time"] if "raw_creation_date" in kinds else []
     checked = [item for item in plan.fields if item.read not in (as_text, as_tags)]
@@ -154,6 +161,7 @@ def standardize(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]
     )
     as_json = F.to_json(F.struct(*(F.col(f"raw_{f.name}").alias(f.name) for f in checked)))
     names = [*(item.name for item in plan.fields), *rest[3:], *["raw_time"] * len(timed)]
+    names += ["raw_tags"] if "raw_tags" in kinds else []
     standard = sourced.selectExpr(*values, *rest, *timed).withColumn("problem", problem)
     raw_text = F.when(F.col("problem").isNotNull(), F.coalesce(RAW, as_json))
     return standard.select(*names, "problem", raw_text.alias("raw")), sources

@@ -49,11 +49,28 @@ def as_post_type(column: str, kind: T.DataType) -> str:
     )
 
 
-def _epoch(number: str) -> str:
-    # Any time from 1973 to 5138 has a size that tells its unit: s, ms, µs or ns.
-    whole = f"try_cast({number} as bigint)"
+def _in_utc(wall_clock: str) -> str:
+    # Unlike timestampdiff, subtraction never passes through the session's zone.
     return (
-        f"case when abs({whole}) < 1e11 then try_cast(round({number} * 1e6) as bigint) "
+        f"((try_cast({wall_clock} as timestamp_ntz) - TIMESTAMP_NTZ'1970-01-01 00:00:00') "
+        "div INTERVAL '0.000001' SECOND)"
+    )
+
+
+def _compact(digits: str) -> str:
+    """Of 20240131, with or without the hour and minute, the second, and the millisecond."""
+    parts = "'^(....)(..)(..)(..)(..)(..)(...)$', '$1-$2-$3 $4:$5:$6.$7'"
+    return _in_utc(f"regexp_replace(rpad({digits}, 17, '0'), {parts})")
+
+
+def _number_as_time(number: str) -> str:
+    # Any time from 1977 to 2500 has a size that tells its unit (s, ms, µs or ns), and none of
+    # those sizes is that of a compact date.
+    whole = f"try_cast({number} as bigint)"
+    is_compact = " or ".join(f"{whole} div {10**zeros}L in (19, 20)" for zeros in (6, 10, 12, 15))
+    return (
+        f"case when {is_compact} then {_compact(f'string({whole})')} "
+        f"when abs({whole}) < 1e11 then try_cast(round({number} * 1e6) as bigint) "
         f"when abs({whole}) < 1e14 then {whole} * 1000 "
         f"when abs({whole}) < 1e17 then {whole} else {whole} div 1000 end"
     )
@@ -61,22 +78,20 @@ def _epoch(number: str) -> str:
 
 def as_time(column: str, kind: T.DataType) -> str:
     zoned = f"unix_micros(try_cast({column} as timestamp))"
-    in_utc = (
-        "timestampdiff(MICROSECOND, TIMESTAMP_NTZ'1970-01-01 00:00:00', "
-        f"try_cast({column} as timestamp_ntz))"
-    )
     if isinstance(kind, T.TimestampType):
         return zoned
     if isinstance(kind, T.TimestampNTZType | T.DateType):
-        return in_utc
+        return _in_utc(column)
     if isinstance(kind, T.NumericType):
-        return _epoch(column)
+        return _number_as_time(column)
     text = as_text(column, kind)
+    digits = f"translate({text}, 'T _Z', '')"
     return (
         f"case when {text} rlike '^ *[0-9]{{4}}-[0-9]+-[0-9]+' then "
-        f"if({text} rlike ':[0-9.]+ *[^0-9.: ]', {zoned}, {in_utc}) "
-        f"when {text} rlike '^[0-9]{{9,19}}([.][0-9]+)?$' "
-        f"then {_epoch(f'try_cast({text} as decimal(25, 6))')} end"
+        f"if({text} rlike ':[0-9.]+ *[^0-9.: ]', {zoned}, {_in_utc(column)}) "
+        f"when {text} rlike '^([0-9]{{9,19}}|(19|20)[0-9]{{6}})([.][0-9]+)?$' "
+        f"then {_number_as_time(f'try_cast({text} as decimal(25, 6))')} "
+        f"when {text} rlike '^[0-9]{{8}}[T _][0-9]{{4}}([0-9]{{2}})?Z?$' then {_compact(digits)} end"
     )
 
 
@@ -104,6 +119,8 @@ class Field:
     """Another name for its column, which wins if the table has no column of its own name."""
     default: str = "cast(null as string)"
     """SQL for its text where the table has no such column."""
+    is_user: bool = False
+    """Its ids may be names, such as None, that elsewhere mark a missing value."""
 
 
 Fields = tuple[Field, ...]
@@ -113,7 +130,7 @@ POST_FIELDS = (
     Field("id", as_id, needed_when="true"),
     Field("post_type_id", as_post_type, needed_when="true"),
     Field("parent_id", as_id),
-    Field("owner_user_id", as_id),
+    Field("owner_user_id", as_id, is_user=True),
     Field("creation_date", as_time, needed_when=LIVE_ANSWER),
     Field("score", as_integer, needed_when=LIVE_ANSWER),
     Field("body", as_text),
@@ -130,7 +147,7 @@ VOTE_FIELDS = (
     Field("creation_date", as_time, needed_when="true"),
 )
 USER_FIELDS = (
-    Field("id", as_id, alias="user_id"),
+    Field("id", as_id, alias="user_id", is_user=True),
     Field("display_name", as_text, required=False, alias="name"),
 )
 
@@ -152,3 +169,9 @@ UNSCORED_ANSWER_FIELDS = _posts_of_type(ANSWER, ANSWER_ALIASES, "parent_id", "sc
 QUESTION_FIELDS = _posts_of_type(
     QUESTION, {"id": "question_id"}, "parent_id", "owner_user_id", "creation_date", "score", "body"
 )
+FIELDS = {
+    "posts": POST_FIELDS,
+    "questions": QUESTION_FIELDS,
+    "votes": VOTE_FIELDS,
+    "users": USER_FIELDS,
+}

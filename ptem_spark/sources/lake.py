@@ -1,25 +1,48 @@
 """Tables that Spark reads by itself: Parquet, ORC, Delta, Iceberg and a catalog's."""
 
+from dataclasses import replace
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from ptem_spark import jvm
 from ptem_spark.errors import InputError, first_line
+from ptem_spark.files import Location
 from ptem_spark.sources.layout import Table
+from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
 
 Version = dict[str, Any]
 """Which state of a versioned table was read."""
 
-MISSING_CONNECTOR = (
-    "DATA_SOURCE_NOT_FOUND",
-    "ClassNotFound",
-    "No FileSystem",
-    "Cannot find catalog",
-)
+LOGS = {"delta": "_delta_log", "iceberg": "metadata/*.metadata.json", "hudi": ".hoodie"}
+"""By these a folder is known to be a table, whose data files also hold rows that were deleted."""
+FAULTS = {
+    "needs a connector that Spark does not have. Add it with --packages or --jars": (
+        *("DATA_SOURCE_NOT_FOUND", "ClassNotFound", "No FileSystem", "Cannot find catalog"),
+    ),
+    "does not exist": ("PATH_NOT_FOUND",),
+    "may not be read by this user": ("Permission denied", "AccessDenied", "AccessControl"),
+    "does not exist as a file, or as a catalog's table": (
+        *("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "REQUIRES_SINGLE_PART_NAMESPACE"),
+    ),
+    "is cut off (truncated), or is not {format} (see --format)": (
+        *("not a Parquet file", "CANNOT_READ_FILE_FOOTER", "Could not read footer"),
+        *("Malformed ORC", "FileFormatException", "InvalidProtocolBuffer"),
+    ),
+    "has no {format} files of its own. Give the folder or the pattern that has them": (
+        "UNABLE_TO_INFER_SCHEMA",
+    ),
+    "has files that give one column different types": ("CANNOT_MERGE", "Failed merging schema"),
+    "has ORC's zoned timestamps, which Spark cannot read. Save it as Parquet": (
+        "with local time zone",
+    ),
+}
 
 
 def _delta(spark: SparkSession, name: str) -> tuple[DataFrame, Version]:
@@ -49,31 +72,84 @@ def _catalog_table(spark: SparkSession, name: str) -> tuple[DataFrame, Version]:
     return spark.table(name), {}
 
 
-def _open(spark: SparkSession, table: Table) -> tuple[DataFrame, Version]:
+def _versioned_table(spark: SparkSession, table: Table) -> tuple[DataFrame, Version]:
     if table.format == "table":
         return _catalog_table(spark, table.name)
     uri = spark_uri(table.paths[0])
     if table.format == "delta":
         spark.read.format("delta").load(uri)
         return _delta(spark, f"delta.{quoted(uri)}")
-    if table.format == "iceberg":
-        return _iceberg(spark, uri, spark.read.format("iceberg").load(f"{uri}#refs"))
-    # Without merging, a column that only later files have would be lost without a word.
-    reader = spark.read.format(table.format).option("mergeSchema", True)
-    if table.root and any("=" in path.uri.removeprefix(table.root.uri) for path in table.paths):
-        reader = reader.option("basePath", spark_uri(table.root))
-    return reader.load([spark_path(path) for path in table.paths]), {}
+    return _iceberg(spark, uri, spark.read.format("iceberg").load(f"{uri}#refs"))
 
 
-def read_lake_table(spark: SparkSession, table: Table) -> tuple[DataFrame, Version]:
+def _possible_roots(table: Table) -> set[Location]:
+    """The folders of which its paths could be the whole, a partition or a data file."""
+    roots = set(table.paths) if len(table.paths) == 1 else set()
+    for path in table.paths:
+        folder = path.parent if path.name.endswith((".parquet", ".orc")) else path
+        while "=" in folder.name or "*" in folder.name:
+            folder = folder.parent
+        roots |= {folder, folder.parent} if folder.name == "data" else {folder}
+    return roots
+
+
+def _with_true_format(spark: SparkSession, table: Table) -> Table:
+    """Spark looks, since it may reach a file system that Arrow cannot."""
+    for root in sorted(_possible_roots(table), key=str):
+        for kind, log in LOGS.items():
+            if not jvm.any_file_matches(spark, f"{spark_path(root)}/{log}"):
+                continue
+            if table.paths == (root,) and kind != "hudi":
+                return replace(table, format="delta" if kind == "delta" else "iceberg")
+            whole = "the table's name in a catalog" if kind == "hudi" else "that folder"
+            raise InputError(
+                f"The input {table.name} is in the {kind.title()} table {root}, whose files also "
+                f"hold deleted and outdated rows. Give {whole}, or --format {table.format} to read "
+                "the files as they are."
+            )
+    return table
+
+
+def _in_utc(frame: DataFrame) -> DataFrame:
+    """ORC's times have no zone, and Spark takes them to be in the JVM's."""
+    times = [field.name for field in frame.schema if isinstance(field.dataType, T.TimestampType)]
+    if not times or (zone := jvm.time_zone()) in ("UTC", "Etc/UTC"):
+        return frame
+    return frame.withColumns({name: F.from_utc_timestamp(quoted(name), zone) for name in times})
+
+
+def _files(spark: SparkSession, table: Table) -> list[DataFrame]:
+    def load(paths: list[Location]) -> DataFrame:
+        # Without merging, a column that only later files have would be lost without a word.
+        reader = spark.read.format(table.format).option("mergeSchema", True)
+        if table.root and any("=" in path.uri.removeprefix(table.root.uri) for path in paths):
+            reader = reader.option("basePath", spark_uri(table.root))
+        frame = reader.load([spark_path(path) for path in paths])
+        return _in_utc(frame) if table.format == "orc" else frame
+
     try:
-        return _open(spark, table)
+        return [load(list(table.paths))]
     except (PySparkException, Py4JJavaError) as error:
-        cause = first_line(error)
-        if any(sign in str(error) for sign in MISSING_CONNECTOR):
-            fault = "needs a connector that Spark does not have. Add it with --packages or --jars"
-        elif table.format == "table":
-            fault = "does not exist as a file, and cannot be read as a catalog's table"
-        else:
-            fault = f"is cut off (truncated), or cannot be read as {table.format} (see --format)"
-        raise InputError(f"The input {table.name} {fault}: {cause}") from error
+        if not (table.root and "different types" in _fault(error)):
+            raise
+    return read_by_schema(table, load)
+
+
+def _fault(error: Exception) -> str:
+    report = str(error)
+    faults = (fault for fault, signs in FAULTS.items() if any(sign in report for sign in signs))
+    return next(faults, "cannot be read as {format}")
+
+
+def read_lake_table(spark: SparkSession, table: Table) -> tuple[list[DataFrame], Version]:
+    """There are several frames only if the table's files disagree on a column's type."""
+    try:
+        if table.format in ("parquet", "orc") and table.is_guessed:
+            table = _with_true_format(spark, table)
+        if table.format in ("parquet", "orc"):
+            return _files(spark, table), {}
+        frame, version = _versioned_table(spark, table)
+        return [frame], {"format": table.format} | version
+    except (PySparkException, Py4JJavaError) as error:
+        fault = _fault(error).format(format=table.format.replace("table", "a catalog's table"))
+        raise InputError(f"The input {table.name} {fault}: {first_line(error)}") from error

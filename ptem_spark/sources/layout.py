@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location, UnknownFileSystem
+from ptem_spark.run_ids import RUN_ID
 from ptem_spark.settings import Format, Parsing, Reading
 
 # Both are in order of preference. A dump with both posts files has the same live posts in each.
@@ -29,6 +30,7 @@ TEXT_FORMATS = ("xml", "csv", "jsonl")
 COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
 GLOB = re.compile(r"[*?\[{]")
 BRACES = re.compile(r"\{([^{}]*)\}")
+IN_STORE = re.compile(rf"(.+/)(runs|jobs)/{RUN_ID.pattern}(/|$)")
 TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
 
 
@@ -39,14 +41,16 @@ class Table:
     paths: tuple[Location, ...] = ()
     """Every file of a text format, or what Spark is to open. A catalog's table has none."""
     root: Location | None = None
-    """Folders named COLUMN=VALUE count from here."""
+    """Folders named COLUMN=VALUE count from here. None if only Spark can list the table."""
+    is_guessed: bool = False
+    """Whether its format was told from names, and not given."""
 
     @property
     def size(self) -> int | None:
         """Its bytes, where that is quick to tell."""
         if not self.paths or not all(path.is_local for path in self.paths):
             return None
-        files = [file for path in self.paths for file in _data_files(path)]
+        files = [file for path in self.paths for file in data_files(path)]
         return sum(file.info().size * (5 if COMPRESSED.search(file.name) else 1) for file in files)
 
 
@@ -89,10 +93,13 @@ def _by_role(names: list[str]) -> dict[str, str]:
     return {"posts" if role == "answers" else role: name for role, name in found.items()}
 
 
-def _data_files(path: Location) -> list[Location]:
+def data_files(path: Location) -> list[Location]:
     if not path.is_folder():
         return [path]
-    return [path / name for name in path.files() if not re.search(r"(^|/)[_.][^/=]*(/|$)", name)]
+    names = [name for name in path.files() if not re.search(r"(^|/)[_.][^/=]*(/|$)", name)]
+    # A store may lie in the input's folder, as after `fit . --output out`.
+    stores = tuple({found[1] for found in map(IN_STORE.match, names) if found})
+    return [path / name for name in names if not name.startswith(stores)]
 
 
 def _format_of(paths: list[Location], name: str) -> Format:
@@ -100,7 +107,7 @@ def _format_of(paths: list[Location], name: str) -> Format:
         return "delta"
     if any(file.endswith(".metadata.json") for file in (paths[0] / "metadata").files()):
         return "iceberg"
-    files = [file for path in paths for file in _data_files(path)]
+    files = [file for path in paths for file in data_files(path)]
     formats = {FORMATS[end] for file in files if (end := _split_name(file.name)[1]) in FORMATS}
     if len(formats) > 1:
         raise InputError(
@@ -120,11 +127,13 @@ def _table_at(paths: list[Location], root: Location, name: str, given: Format | 
         else _format_of(paths, name)
     )
     if found in TEXT_FORMATS:
-        files = [file for path in paths for file in _data_files(path)]
+        files = [file for path in paths for file in data_files(path)]
         paths = [f for f in files if FORMATS.get(_split_name(f.name)[1]) == found] or files
         if not paths:
             raise InputError(f"{name} holds no files.")
-    return Table(name, found, tuple(paths), root)
+    if found in ("delta", "iceberg") and len(paths) > 1:
+        raise InputError(f"{name} matches {len(paths)} {found.title()} tables. Give one.")
+    return Table(name, found, tuple(paths), root, is_guessed=not given)
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -183,7 +192,7 @@ def find_table(source: str, role: str, scratch: Location, given: Format | None) 
         found = given or FORMATS.get(_split_name(path.name)[1], "parquet")
         if found in TEXT_FORMATS:
             raise
-        return Table(path.name, found, (path,))
+        return Table(path.name, found, (path,), is_guessed=not given)
     if not matches:
         raise InputError(f"The input {path} does not exist.")
     if len(matches) == 1 and matches[0].name.lower().endswith(".7z"):

@@ -1,32 +1,29 @@
 """An input's tables as DataFrames with standard columns."""
 
-from dataclasses import dataclass, field
-from difflib import get_close_matches
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Literal
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from ptem_spark.errors import InputError
+from ptem_spark.run_warnings import RunWarning, warning
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import fields, selection
 from ptem_spark.sources.columns import Plan, standardize
-from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION, Fields
+from ptem_spark.sources.fields import ANSWER, FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.lake import read_lake_table
 from ptem_spark.sources.layout import TEXT_FORMATS, Layout, Table
-from ptem_spark.sources.names import key_of, names_in, quoted
-from ptem_spark.sources.text_tables import read_text_table
+from ptem_spark.sources.mappings import applicable, mapping_for, parse_entry
+from ptem_spark.sources.mixed_schemas import united
+from ptem_spark.sources.names import names_in, quoted
+from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
 from ptem_spark.units import to_micros
 
 Purpose = Literal["fit", "route", "score"]
 Source = Table | DataFrame
-FIELDS = {
-    "posts": POST_FIELDS,
-    "questions": fields.QUESTION_FIELDS,
-    "votes": fields.VOTE_FIELDS,
-    "users": fields.USER_FIELDS,
-}
+Roles = dict[str, list[str]]
+"""For each table, those whose `--column` entries apply to it. The last one wins."""
 POSTS_FIELDS = {"route": fields.QUESTION_FIELDS, "score": fields.UNSCORED_ANSWER_FIELDS}
 
 
@@ -34,52 +31,68 @@ POSTS_FIELDS = {"route": fields.QUESTION_FIELDS, "score": fields.UNSCORED_ANSWER
 class Forum:
     posts: DataFrame
     """The standard fields, `problem`, `raw`, `set_aside`, and `origin`, within which ids are unique."""
-    votes: DataFrame | None = None
-    users: DataFrame | None = None
-    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    votes: DataFrame | None
+    users: DataFrame | None
+    tables: dict[str, dict[str, Any]]
     """For the manifest: each table's name, format, columns and version."""
-
-
-def _mapping(parsing: Parsing, role: str) -> dict[str, str]:
-    mapping = {}
-    for entry in parsing.column:
-        target, _, source = (part.strip() for part in entry.partition("="))
-        table, _, name = target.rpartition(".")
-        owner = "posts" if table in ("", "answers") else table
-        known = {key_of(item.name): item.name for item in FIELDS.get(owner, ())}
-        if key_of(name) not in known:
-            names = [f"{r}.{f.name}".removeprefix("posts.") for r in FIELDS for f in FIELDS[r]]
-            (nearest,) = get_close_matches(target, names, 1, 0)
-            raise InputError(
-                f"--column {entry}: there is no field {target}. Did you mean {nearest}?"
-            )
-        if owner == role:
-            mapping[known[key_of(name)]] = source
-    return mapping
+    parsing: Parsing
+    purpose: Purpose
+    warnings: list[RunWarning]
 
 
 class _Reader:
-    def __init__(self, spark: SparkSession, parsing: Parsing) -> None:
-        self.spark, self.parsing = spark, parsing
+    def __init__(
+        self, spark: SparkSession, parsing: Parsing, inherited: tuple[str, ...], roles: Roles
+    ) -> None:
+        self.spark, self.parsing, self.inherited, self.roles = spark, parsing, inherited, roles
         self.tables: dict[str, dict[str, Any]] = {}
 
+    def _with_inherited(self, role: str, plan: Plan, table: DataFrame, is_sparse: bool) -> Plan:
+        mapping: dict[str, str] = {}
+        for own in self.roles[role]:
+            mapping |= applicable(mapping_for(self.inherited, [own]), plan.fields, table, is_sparse)
+        return replace(plan, mapping=mapping | plan.mapping)
+
+    def _text(self, role: str, source: Table, plan: Plan) -> tuple[DataFrame, Plan]:
+        hoped = replace(plan, mapping=mapping_for(self.inherited, self.roles[role]) | plan.mapping)
+        names = column_names(source, hoped, self.parsing.encoding)
+        if self.inherited:
+            header = self.spark.range(0).select(*(F.lit("").alias(name) for name in {*names}))
+            plan = self._with_inherited(role, plan, header, source.format != "csv")
+        return read_text_table(self.spark, source, names, plan, self.parsing), plan
+
     def table(self, role: str, source: Source, plan: Plan) -> DataFrame:
+        plan = replace(
+            plan, mapping=mapping_for(self.parsing.column, self.roles[role]) | plan.mapping
+        )
         entry: dict[str, Any] = {"name": "DataFrame", "format": "dataframe"}
         if isinstance(source, Table):
             entry = {"name": source.name, "format": source.format}
-            if source.format in TEXT_FORMATS:
-                source = read_text_table(self.spark, source, plan, self.parsing)
-            else:
-                source, version = read_lake_table(self.spark, source)
-                entry |= version
-        standard, columns = standardize(source, plan)
-        self.tables[role] = entry | {"columns": columns}
-        return standard
+        if isinstance(source, Table) and source.format in TEXT_FORMATS:
+            frame, plan = self._text(role, source, plan)
+            frames = [frame]
+        else:
+            frames, version = (
+                read_lake_table(self.spark, source) if isinstance(source, Table) else ([source], {})
+            )
+            entry, plan = entry | version, self._with_inherited(role, plan, frames[0], False)
+            frames = [with_date_order(frame, plan, self.parsing.date_order) for frame in frames]
+        standard, columns = zip(*(standardize(frame, plan) for frame in frames), strict=True)
+        self.tables[role] = entry | {"columns": columns[0]}
+        return united(list(standard))
+
+    def unused_columns(self) -> list[RunWarning]:
+        read = {own for role in self.tables for own in self.roles[role]}
+        return [
+            warning("unused_setting", f"--column {entry} has no effect: no {role} table is read.")
+            for entry in self.parsing.column
+            if (role := parse_entry(entry)[0]) not in read
+        ]
 
     def posts(self, role: str, source: Source, wanted: Fields) -> DataFrame:
-        parsing, mapping = self.parsing, _mapping(self.parsing, role)
+        parsing, mapping = self.parsing, {}
         if parsing.latest_by:
-            wanted, mapping = (*wanted, fields.VERSION), mapping | {"version": parsing.latest_by}
+            wanted, mapping = (*wanted, fields.VERSION), {"version": parsing.latest_by}
         posts = self.table(
             role, source, Plan(wanted, mapping, tuple(names_in(parsing.where or "")))
         )
@@ -96,9 +109,14 @@ def read_forum(
     layout: Layout | dict[str, Source],
     parsing: Parsing,
     purpose: Purpose = "fit",
+    inherited: tuple[str, ...] = (),
 ) -> Forum:
+    """`inherited` has a run's `--column` entries, which apply where a table has their columns."""
     sources = dict[str, Source](layout.tables if isinstance(layout, Layout) else layout)
-    reader, in_two = _Reader(spark, parsing), "questions" in sources
+    in_two, roles = "questions" in sources, {role: [role] for role in FIELDS}
+    if purpose == "route" and not in_two:
+        roles["posts"].append("questions")
+    reader = _Reader(spark, parsing, inherited, roles)
     wanted = fields.ANSWER_FIELDS if in_two else POST_FIELDS
     if purpose != "route" or not in_two:
         wanted = POSTS_FIELDS.get(purpose, wanted)
@@ -120,7 +138,7 @@ def read_forum(
         names = (*(item.name for item in POST_FIELDS), "problem", "raw", "set_aside")
         parts[role] = part.select(*names, F.lit(role == "questions").alias("origin"))
     others = {
-        role: reader.table(role, sources[role], Plan(FIELDS[role], _mapping(parsing, role)))
+        role: reader.table(role, sources[role], Plan(FIELDS[role]))
         for role in ("votes", "users")
         if role in sources and purpose == "fit"
     }
@@ -129,12 +147,19 @@ def read_forum(
         late = f"creation_date >= {to_micros(until)}L" if until else "false"
         others["votes"] = votes.where(f"problem is not null or not {late}")
     posts = reduce(lambda first, second: first.unionByName(second), parts.values())
-    return Forum(posts, others.get("votes"), others.get("users"), reader.tables)
+    return Forum(
+        posts,
+        others.get("votes"),
+        others.get("users"),
+        reader.tables,
+        parsing,
+        purpose,
+        reader.unused_columns(),
+    )
 
 
-def post_id_of(posts: DataFrame, parsing: Parsing, purpose: Purpose) -> Column:
-    """The standard id of each row of a table as the user has it."""
-    plan = Plan(POSTS_FIELDS[purpose], _mapping(parsing, "posts"))
-    found = plan.sources_of(plan.fields[0], posts.columns)
-    source = quoted(found[0]) if found else f"({plan.mapping['id']})"
+def post_id_of(posts: DataFrame, forum: Forum) -> Column:
+    """The standard id of each row of the table that `forum` was read from."""
+    found = forum.tables["posts"]["columns"]["id"]
+    source = quoted(found) if found in posts.columns else f"({found})"
     return F.expr(fields.as_id(source, posts.selectExpr(source).schema[0].dataType))

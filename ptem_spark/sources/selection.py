@@ -1,5 +1,6 @@
 """Which rows `--until`, `--latest-by`, `--since` and `--where` set aside, in `set_aside`."""
 
+import re
 from datetime import datetime
 
 from pyspark.errors import AnalysisException
@@ -16,6 +17,8 @@ from ptem_spark.units import to_datetime, to_micros
 AFTER_UNTIL, SUPERSEDED, NOT_SELECTED = "after_until", "superseded", "not_selected"
 # A time with no zone compares with a user's '2024-01-31' alike in every session.
 WALL_CLOCK = "TIMESTAMP_NTZ'1970-01-01 00:00:00' + creation_date * INTERVAL '0.000001' SECOND"
+IN_ANGLES = "concat('<', replace(tags, ' ', '><'), '>')"
+NAMES_TAG_IN_ANGLES = re.compile(r"""(?i)\btags\b[^'"]{0,20}['"][^'"]*(<[\w.%]|[\w#+%]>)""")
 
 
 def _sides(posts: DataFrame, time: datetime) -> tuple[Column, Column]:
@@ -73,10 +76,11 @@ def _with_questions_tags(posts: DataFrame, questions: DataFrame) -> DataFrame:
     tags = (
         questions.where(f"post_type_id = {QUESTION} and set_aside is null")
         .groupBy(F.col("id").alias("parent_id"))
-        .agg(F.min("tags").alias("question_tags"))
+        .agg(*(F.min(name).alias(f"_ptem_{name}") for name in ("tags", "raw_tags")))
     )
-    tagged = posts.join(tags, "parent_id", "left")
-    return tagged.withColumn("tags", F.coalesce("tags", "question_tags")).drop("question_tags")
+    return posts.join(tags, "parent_id", "left").withColumns(
+        {n: F.expr(f"if(tags is null, _ptem_{n}, {n})") for n in ("tags", "raw_tags")}
+    )
 
 
 def choose(
@@ -87,7 +91,10 @@ def choose(
     named = {name: standard[key_of(name)] for name in names_in(where) if key_of(name) in standard}
     if "tags" in named.values() and post_type == ANSWER:
         posts = _with_questions_tags(posts, questions)
-    shown = {n: F.expr(WALL_CLOCK if own == "creation_date" else own) for n, own in named.items()}
+    # Tags are as the input has them, but Stack Exchange's `<legal>` finds a tag in any spelling.
+    tags = IN_ANGLES if NAMES_TAG_IN_ANGLES.search(where) else "raw_tags"
+    spellings = {"creation_date": WALL_CLOCK, "tags": tags}
+    shown = {name: F.expr(spellings.get(own, own)) for name, own in named.items()}
     # Spark matches names ignoring case, so the fields are put by while their spellings are shown.
     hidden = posts.withColumn("_ptem_post", F.struct(*standard.values()))
     try:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.functions import pandas_udf
 
 from ptem_spark.balance import balance
 from ptem_spark.errors import InputError, passing_on_input_errors
@@ -21,7 +22,7 @@ from ptem_spark.sources.columns import Plan
 from ptem_spark.sources.layout import COMPRESSED, Table
 from ptem_spark.sources.names import key_of, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Row, Rows
-from ptem_spark.sources.spellings import THREE_NUMBERS, respell_numbers, respell_times
+from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.units import MIB
 from ptem_spark.workers import lighten_worker
 
@@ -56,7 +57,9 @@ class _Parser:
     columns: list[str]
     times: list[str]
     numbers: list[str]
-    date_order: str | None = None
+    date_order: str | None
+    missing: dict[str, frozenset[str]]
+    """For a column of users, the words that mark a missing value in this table."""
 
     def batches(self, piece: Piece) -> Iterator[pa.RecordBatch]:
         if piece.start == 0:
@@ -74,7 +77,7 @@ class _Parser:
                 if name in self.times:
                     column = respell_times(column, self.date_order)
                 elif name in self.numbers and self.format == "csv":
-                    column = respell_numbers(column)
+                    column = respell_numbers(column, self.missing.get(name, MISSING))
                 columns[name] = column
             numbers = pa.array(rows.lines).cast(pa.string())
             yield pa.record_batch(
@@ -147,30 +150,60 @@ def _date_order(frame: DataFrame, times: list[str], name: str) -> str:
     )
 
 
-def _sample(piece: Piece, table: Table, plan: Plan) -> tuple[list[str], Rows]:
-    """The columns that the table has, or may have further on, and its first rows."""
-    fixed, read = list(_partition_values(piece.file, table.root)), READERS[table.format]
-    if table.format == "csv":
-        names = csv_rows.find_header(piece, plan.known_names).names
-        if not names:
-            raise InputError(f"{piece.file.name} is empty.")
-        plan.check([*names, *fixed])
-        return [*names, *fixed], next(read(piece, plan.needed(names)))
-    rows = next((rows for rows in read(piece, []) if len(rows.lines)), Rows.of([], []))
-    names = [*(name for name in rows.names if name not in (PROBLEM, RAW)), *fixed]
-    # A row leaves out what it lacks, so the first rows need not show every column.
-    return names + plan.absent(names), rows
-
-
-def read_text_table(spark: SparkSession, table: Table, plan: Plan, parsing: Parsing) -> DataFrame:
+def _first_piece(table: Table, encoding: str) -> Piece:
     first = next((file for file in table.paths if file.info().size), table.paths[0])
-    names, rows = _sample(_whole(first, table.format, parsing.encoding), table, plan)
-    columns = plan.needed(names)
-    times, numbers = plan.times_and_numbers(columns)
-    parser = _Parser(table.format, table.root, columns, times, numbers, parsing.date_order)
+    return _whole(first, table.format, encoding)
+
+
+def _first_rows(piece: Piece, table: Table, columns: list[str]) -> Rows:
+    batches = READERS[table.format](piece, columns)
+    return next((rows for rows in batches if len(rows.lines)), Rows.of([], []))
+
+
+def column_names(table: Table, plan: Plan, encoding: str) -> list[str]:
+    """Of XML and JSON, those of the first rows. A row there leaves out what it lacks."""
+    piece = _first_piece(table, encoding)
+    if table.format != "csv":
+        names = [name for name in _first_rows(piece, table, []).names if name not in (PROBLEM, RAW)]
+    elif not (names := csv_rows.find_header(piece, plan.known_names).names):
+        raise InputError(f"{piece.file.name} is empty.")
+    return [*names, *_partition_values(piece.file, table.root)]
+
+
+def read_text_table(
+    spark: SparkSession, table: Table, names: list[str], plan: Plan, parsing: Parsing
+) -> DataFrame:
+    if table.format != "csv":
+        names = names + plan.absent(names)
+    plan.check(names)
+    piece, columns = _first_piece(table, parsing.encoding), plan.needed(names)
+    fixed = set(map(key_of, _partition_values(piece.file, table.root)))
+    rows = _first_rows(piece, table, [name for name in columns if key_of(name) not in fixed])
+    (times, numbers), users = plan.times_and_numbers(columns), plan.users(columns)
+    typed = (name for name in (*times, *numbers) if name not in users)
+    markers = MISSING & {
+        text for name in typed for text in pc.unique(_column(rows, name)).to_pylist()
+    }
+    missing = dict.fromkeys(users, markers)
+    parser = _Parser(table.format, table.root, columns, times, numbers, parsing.date_order, missing)
     tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
     sampled = (text or "" for name in times for text in _column(rows, name).to_pylist())
     if not parsing.date_order and any(map(re.compile(THREE_NUMBERS).match, sampled)):
         only_times = _frame(spark, replace(parser, columns=times, times=[]), tasks)
         parser = replace(parser, date_order=_date_order(only_times, times, table.name))
     return _frame(spark, parser, tasks)
+
+
+def with_date_order(table: DataFrame, plan: Plan, order: str | None) -> DataFrame:
+    """Lets dates such as 01/02/2024 be read from the text columns of a table that is not text."""
+    times, _ = plan.times_and_numbers([name for name, kind in table.dtypes if kind == "string"])
+    if not (order and times):
+        return table
+
+    import pandas as pd
+
+    def respelled(texts: pd.Series) -> pd.Series:
+        return respell_times(pa.array(texts, pa.string()), order).to_pandas()
+
+    respell = pandas_udf(respelled, T.StringType())  # type: ignore[call-overload]
+    return table.withColumns({name: respell(quoted(name)) for name in times})

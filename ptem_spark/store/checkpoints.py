@@ -5,12 +5,33 @@ store may change or delete it at any moment, and the worst that follows is a fre
 """
 
 import json
+import re
 import zlib
 
-from ptem_spark.files import Location
+from ptem_spark.files import Location, undrafted
 from ptem_spark.progress import log
 
 INDEX = "index.json"
+KEY_LENGTH = 24
+OWN_FILE = re.compile(r"[\w-]+(\.record|/state-\d+\.arrow)|index\.json")
+
+
+def _discard(copy: Location) -> None:
+    """Only the files that a checkpoint has, with their unfinished drafts. The index goes last."""
+    own = [name for name in copy.files(hidden=True) if OWN_FILE.fullmatch(undrafted(name))]
+    copy.delete_files(sorted(own, key=lambda name: name == INDEX))
+    copy.delete_if_empty()
+    copy.parent.delete_if_empty()
+
+
+def _is_checkpoint(folder: Location) -> bool:
+    if not re.fullmatch(f"[0-9a-f]{{{KEY_LENGTH}}}", folder.name):
+        return False
+    try:
+        checksums = dict(json.loads((folder / INDEX).read()))
+    except (OSError, ValueError, TypeError):
+        return False
+    return bool(checksums) and all(map(OWN_FILE.fullmatch, checksums))
 
 
 class Checkpoint:
@@ -23,13 +44,13 @@ class Checkpoint:
         if not (self._copy / INDEX).exists():
             return False
         try:
-            checksums = json.loads((self._copy / INDEX).read())
+            checksums = dict(json.loads((self._copy / INDEX).read()))
             for name, checksum in checksums.items():
                 content = (self._copy / name).read()
-                if ".." in name or zlib.crc32(content) != checksum:
+                if not OWN_FILE.fullmatch(name) or zlib.crc32(content) != checksum:
                     raise ValueError(f"{name} is damaged")
                 (self._stages / name).write(content)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             log.warning("Starting afresh, since the checkpoint cannot be read: %s", error)
             self._stages.delete()
             return False
@@ -39,16 +60,17 @@ class Checkpoint:
 
     def update(self) -> None:
         current, copied = self._stages.files(), set(self._copy.files())
+        if INDEX not in copied:
+            # The index is what proves the folder to be a checkpoint, so it comes first as well.
+            self._write(INDEX, json.dumps(dict.fromkeys(current)).encode())
         for name in current:
             if name not in self._checksums or name not in copied:
                 content = (self._stages / name).read()
                 self._write(name, content)
                 self._checksums[name] = zlib.crc32(content)
         self._write(INDEX, json.dumps({name: self._checksums[name] for name in current}).encode())
-        for name in self._checksums.keys() - set(current):
-            (self._copy / name).delete()
-            (self._copy / name).parent.delete_if_empty()
-            del self._checksums[name]
+        self._copy.delete_files(self._checksums.keys() - set(current))
+        self._checksums = {name: self._checksums[name] for name in current}
 
     def _write(self, name: str, content: bytes) -> None:
         try:
@@ -57,5 +79,9 @@ class Checkpoint:
             log.debug("Another job removed the checkpoint while it was being written.")
 
     def discard(self) -> None:
-        self._copy.delete()
-        self._root.delete_if_empty()
+        _discard(self._copy)
+
+    def discard_others(self) -> None:
+        for folder in self._root.children():
+            if folder != self._copy and _is_checkpoint(folder):
+                _discard(folder)

@@ -1,57 +1,93 @@
-"""Which jobs are at work on a store, and what dead ones left behind."""
+"""Which jobs are at work on a store, which runs they read, and what dead ones left behind."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime, timedelta
 
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location
-from ptem_spark.locks import holding
-from ptem_spark.store.store import RUN_ID, Store, started_at
+from ptem_spark.run_ids import RUN_ID, new_run_id
+from ptem_spark.store.claims import claimed, facts_of, is_abandoned
+from ptem_spark.store.run import MANIFEST, Run
+from ptem_spark.store.store import Store, open_run
 
-LONGEST_JOB = timedelta(days=7)
-"""Where there are no locks, a job counts as alive until it is this old."""
+
+def claim_of(store: Store, job_id: str) -> Location:
+    return store.root / "jobs" / job_id
 
 
 def _claims(store: Store) -> list[Location]:
     return [claim for claim in (store.root / "jobs").children() if RUN_ID.fullmatch(claim.name)]
 
 
-def _is_dead(claim: Location) -> bool:
-    with holding(claim, wait=False) as held:
-        return datetime.now(UTC) - started_at(claim.name) > LONGEST_JOB if held is None else held
-
-
 def _clear(store: Store, run_id: str, scratch_root: Location) -> None:
     for root in {scratch_root, store.root / "scratch"}:
         (root / run_id).delete()
-    if not (store.run_folder(run_id) / "manifest.json").exists():
+    if not (store.run_folder(run_id) / MANIFEST).exists():
         store.run_folder(run_id).delete()
-    (store.root / "jobs" / run_id).delete()
+    claim_of(store, run_id).delete()
     for name in ("scratch", "jobs", "runs"):
         (store.root / name).delete_if_empty()
 
 
-def is_only_job(store: Store, run_id: str) -> bool:
-    return all(claim.name == run_id for claim in _claims(store))
+def is_only_fit(store: Store, run_id: str) -> bool:
+    others = (claim for claim in _claims(store) if claim.name != run_id)
+    return all(facts_of(claim).get("only_reads") for claim in others)
+
+
+def runs_in_use(store: Store) -> set[str]:
+    """Those that live jobs are writing or reading."""
+    live = [claim for claim in _claims(store) if not is_abandoned(claim)]
+    return {run_id for claim in live for run_id in (claim.name, facts_of(claim).get("reads", ""))}
 
 
 @contextmanager
-def claiming(store: Store, run_id: str, scratch_root: Location) -> Iterator[Location]:
-    """Yields the job's claim. Afterwards the store has none of its working files and no part of a run."""
-    claim = store.root / "jobs" / run_id
+def _claiming_latest(store: Store, job_id: str, only_reads: bool) -> Iterator[str | None]:
+    """Yields the latest run's id. That run stays in the store until the block ends."""
+    while True:
+        latest = store.latest_id()
+        with claimed(claim_of(store, job_id), reads=latest or "", only_reads=only_reads):
+            # The latest run is never deleted, so a claim on it has come in time.
+            if store.latest_id() == latest:
+                yield latest
+                return
+
+
+@contextmanager
+def claiming(store: Store, run_id: str, scratch_root: Location) -> Iterator[str | None]:
+    """For a job that adds a run. Yields the latest run's id.
+
+    Afterwards the store has none of the job's working files and no part of a run.
+    """
     with ExitStack() as alive:
         try:
             with store.locked():
-                for other in filter(_is_dead, _claims(store)):
+                for other in filter(is_abandoned, _claims(store)):
                     _clear(store, other.name, scratch_root)
-                claim.write(b"")
-                alive.enter_context(holding(claim))
+                latest = alive.enter_context(_claiming_latest(store, run_id, only_reads=False))
                 (scratch_root / run_id / "started").write(b"")
         except OSError as error:
             raise InputError(f"Cannot write to the store or scratch: {error}") from error
         try:
-            yield claim
+            yield latest
         finally:
             with suppress(OSError), store.locked():
                 _clear(store, run_id, scratch_root)
+
+
+@contextmanager
+def reading_latest(name: str | os.PathLike[str]) -> Iterator[Run]:
+    """The latest run, which no host deletes until the block ends."""
+    run, store = open_run(name), Store(Location.of(name))
+
+    def tidy() -> None:
+        with store.locked():
+            (store.root / "jobs").delete_if_empty()
+
+    with ExitStack() as alive:
+        # A reader who may not write to the store still has the lock that `open_run` takes.
+        with suppress(OSError), store.locked():
+            alive.callback(tidy)
+            latest = alive.enter_context(_claiming_latest(store, new_run_id(), only_reads=True))
+            run = run if latest == run.id else open_run(name, latest)
+        yield run

@@ -4,8 +4,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ptem_spark.store.store import Run
-from ptem_spark.store.tables import parts_of, read_part
+from ptem_spark.store.run import Run
+from ptem_spark.store.tables import read_part
 
 LEADER_TABLES = ("experts", "best_interactions", "top_authors")
 ROLES = ("user", "asker", "responder")
@@ -19,7 +19,7 @@ class Names:
         ids = [t[f"{role}_id"] for t in tables for role in ROLES if f"{role}_id" in t.column_names]
         wanted = {user for column in ids for user in column.to_pylist()}
         self._names: dict[str, str] = {}
-        for part in parts_of(run.folder / "users"):
+        for part in run.parts("users"):
             users = read_part(part, ["user_id", "display_name"])
             if "display_name" in users.column_names and users["display_name"].null_count < len(
                 users

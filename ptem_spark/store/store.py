@@ -1,146 +1,126 @@
 """A store of runs. A run exists once its manifest does, and is the latest once LATEST names it."""
 
-import json
 import os
 import re
-import secrets
-from contextlib import AbstractContextManager
+import weakref
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
-import pyarrow as pa
-
-from ptem_spark.errors import InputError
+from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files import Location
-from ptem_spark.locks import holding
-from ptem_spark.settings import Settings
-from ptem_spark.store.tables import read_table
+from ptem_spark.locks import holding, sharing
+from ptem_spark.run_ids import RUN_ID
+from ptem_spark.store.run import FORMAT_VERSION, MANIFEST, RUN_FILE, Run
+from ptem_spark.store.status import has_own_status
+from ptem_spark.store.tables import parts_of
 
-FORMAT_VERSION = 1
-RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
-PUBLISHING_TIME = timedelta(hours=1)
-"""Where there are no locks, a run this fresh may be about to become the latest."""
-
-Status = Literal["published", "unchanged", "not converged", "failed"]
-
-
-def new_run_id() -> str:
-    """Ids sort by when their jobs started."""
-    now = datetime.now(UTC)
-    return f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03d}Z-{secrets.token_hex(3)}"
-
-
-def started_at(run_id: str) -> datetime:
-    return datetime.strptime(run_id.partition("-")[0], "%Y%m%dT%H%M%S.%f%z")
-
-
-def _write_json(location: Location, content: dict[str, Any]) -> None:
-    location.write((json.dumps(content, indent=2, allow_nan=False) + "\n").encode(), durable=True)
-
-
-@dataclass(frozen=True)
-class Run:
-    folder: Location
-    manifest: dict[str, Any]
-
-    def __hash__(self) -> int:
-        return hash(self.folder)
-
-    @property
-    def settings(self) -> Settings:
-        return Settings(**self.manifest["settings"])
-
-    @property
-    def table_names(self) -> list[str]:
-        return [child.name for child in self.folder.children() if "." not in child.name]
-
-    @property
-    def id(self) -> str:
-        return self.folder.name
-
-    def has_table(self, name: str) -> bool:
-        return (self.folder / name).exists()
-
-    def require_table(self, name: str) -> None:
-        if not self.has_table(name):
-            raise InputError(
-                f"Run {self.id} has no table {name}. It has: {', '.join(self.table_names)}."
-            )
-
-    def rows(self, name: str) -> list[dict[str, Any]]:
-        """Of a small table. There are none if the run lacks it."""
-        return list(self.table(name).to_pylist()) if self.has_table(name) else []
-
-    def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        self.require_table(name)
-        return read_table(self.folder / name, columns)
+WORKING_FOLDERS = ("runs", "jobs", "scratch", "checkpoints")
+SAVED_FILE = re.compile(
+    rf"LATEST|STATUS\.json|metadata/(part-.*|_SUCCESS)|runs/{RUN_ID.pattern}/({RUN_FILE.pattern})"
+)
 
 
 @dataclass(frozen=True)
 class Store:
     root: Location
 
-    def locked(self) -> AbstractContextManager[bool | None]:
+    def locked(self) -> AbstractContextManager[None]:
         return holding(self.root / ".lock")
 
     def run_folder(self, run_id: str) -> Location:
         return self.root / "runs" / run_id
 
+    def _ids_in(self, name: str) -> list[str]:
+        children = (self.root / name).children() if (self.root / name).is_folder() else []
+        return [child.name for child in children if RUN_ID.fullmatch(child.name)]
+
     def run_ids(self) -> list[str]:
         """Oldest first, complete or not."""
-        names = (folder.name for folder in (self.root / "runs").children())
-        return [name for name in names if RUN_ID.fullmatch(name)]
+        return self._ids_in("runs")
+
+    def refuse_other_folder(self) -> None:
+        """A job writes only in an empty folder, or in one where a job has left its mark."""
+        if self.root.exists() and not self.root.is_folder():
+            raise InputError(f"{self.root} is a file. A store needs a new or empty folder.")
+        content = [
+            child.name
+            for child in self.root.children()
+            if not (child.name.startswith(".") or child.name == "lost+found")
+            and (child.name not in WORKING_FOLDERS or not child.is_folder() or child.files())
+        ]
+        # LATEST is written after a run, so without one it is someone else's.
+        has_mark = "LATEST" not in content and (self._ids_in("jobs") or has_own_status(self.root))
+        if content and not (has_mark or self.run_ids()):
+            raise InputError(
+                f"{self.root} is not a store, and has other content, such as {content[0]}. "
+                "Nothing in it was changed. A store needs a new or empty folder."
+            )
+
+    def other_files(self) -> list[str]:
+        """What would be lost with the folder, besides runs and a saved model's metadata."""
+        self.refuse_other_folder()
+        return [name for name in self.root.files() if not SAVED_FILE.fullmatch(name)]
 
     def open_run(self, run_id: str) -> Run | None:
         """None if the run is not complete."""
-        manifest_file = self.run_folder(run_id) / "manifest.json"
-        if not (RUN_ID.fullmatch(run_id) and manifest_file.exists()):
-            return None
-        try:
-            manifest = json.loads(manifest_file.read())
-        except ValueError as error:
-            raise InputError(f"{manifest_file} is damaged: {error}") from error
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"Run {run_id} has format {manifest['format_version']}, which is newer than this "
-                "release reads. Upgrade ptem-spark."
-            )
-        return Run(self.run_folder(run_id), manifest)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return Run.open(self.run_folder(run_id)) if RUN_ID.fullmatch(run_id) else None
+        return None
 
-    def latest(self) -> Run | None:
+    def _newest_published(self) -> Run | None:
+        for run_id in reversed(self.run_ids()):
+            with suppress(DamagedRun):
+                if (run := self.open_run(run_id)) and run.manifest["published"]:
+                    return run
+        return None
+
+    def latest_id(self) -> str | None:
+        """The run may be damaged. One whose whole folder is gone has been given up."""
         pointer = self.root / "LATEST"
         named = pointer.read().decode(errors="replace").strip() if pointer.exists() else ""
-        if named and (run := self.open_run(named)):
-            return run
-        runs = map(self.open_run, reversed(self.run_ids()))
-        return next((run for run in runs if run and run.manifest["published"]), None)
+        if RUN_ID.fullmatch(named) and self.run_folder(named).exists():
+            return named
+        return run.id if (run := self._newest_published()) else None
 
-    def publish(
-        self, run_id: str, manifest: dict[str, Any], converged: bool, latest_at_start: str | None
-    ) -> Run:
+    def open_published(self, run_id: str) -> Run:
+        if run := self.open_run(run_id):
+            return run
+        raise DamagedRun.at(self.run_folder(run_id) / MANIFEST, "is missing")
+
+    def latest(self) -> Run | None:
+        return self.open_published(run_id) if (run_id := self.latest_id()) else None
+
+    def publish(self, run_id: str, manifest: dict[str, Any], latest_at_start: str | None) -> Run:
         """Completes a run whose tables are written, and makes it the latest if it deserves to be.
 
-        An unconverged run leads only an empty store, and no run displaces a converged one from a
-        job that started after its own.
+        An unconverged run leads only a store with no other, and no run displaces a converged one
+        from a job that started after its own.
         """
+        folder = self.run_folder(run_id)
+        parts = {
+            child.name: len(parts_of(child)) for child in folder.children() if child.is_folder()
+        }
         with self.locked():
-            latest = self.latest()
+            try:
+                latest = self.latest()
+            except DamagedRun:
+                latest = self._newest_published()
             overtaken = (
                 latest is not None
                 and latest.id != latest_at_start
                 and latest.id > run_id
-                and latest.manifest["fit"]["converged"]
+                and latest.converged
             )
-            leads = latest is None or (converged and not overtaken)
+            leads = latest is None or (manifest["fit"]["converged"] and not overtaken)
             header = {"format_version": FORMAT_VERSION, "run_id": run_id, "published": leads}
-            run = Run(self.run_folder(run_id), header | manifest)
-            _write_json(run.folder / "manifest.json", run.manifest)
+            run = Run(folder, header | manifest | {"tables": parts})
+            (folder / MANIFEST).write_json(run.manifest)
             try:
                 if leads:
                     (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
             except OSError:
-                (run.folder / "manifest.json").delete()
+                (folder / MANIFEST).delete()
                 raise
         return run
 
@@ -148,41 +128,27 @@ class Store:
         """Copies in a run from another store, and makes it the latest."""
         folder = self.run_folder(run.id)
         for name in run.folder.files():
-            if name != "manifest.json":
+            if name != MANIFEST:
                 (folder / name).write((run.folder / name).map(), durable=True)
-        _write_json(folder / "manifest.json", run.manifest | {"published": True})
+        (folder / MANIFEST).write_json(run.manifest | {"published": True})
         (self.root / "LATEST").write(f"{run.id}\n".encode(), durable=True)
-
-    def keep_newest(self, count: int) -> None:
-        """Deletes complete runs but for the latest and the newest others, `count` in all."""
-        with self.locked() as has_lock:
-            latest = self.latest()
-            runs = filter(None, map(self.open_run, reversed(self.run_ids())))
-            others = [run for run in runs if latest is None or run.id != latest.id]
-            for run in others[count - 1 :]:
-                age = datetime.now(UTC) - datetime.fromisoformat(run.manifest["created_at"])
-                if has_lock or age > PUBLISHING_TIME:
-                    # Without its manifest, a half-deleted run is no run to any reader.
-                    (run.folder / "manifest.json").delete()
-                    run.folder.delete()
-
-    def record_status(self, status: Status, run_id: str | None, cause: str | None = None) -> None:
-        time = datetime.now(UTC).isoformat(timespec="seconds")
-        content = {"status": status, "run_id": run_id, "cause": cause, "time": time}
-        file = self.root / "STATUS.json"
-        try:
-            _write_json(file, content)
-        except OSError:
-            # On a full disk the old status makes room, and must not pass for this attempt's.
-            file.delete()
-            _write_json(file, content)
 
 
 def open_run(store: str | os.PathLike[str], run_id: str | None = None) -> Run:
-    """A store's latest run, or the one named. Its tables are Arrow, and need no JVM."""
+    """A store's latest run, or the one named. Its tables are Arrow, and need no JVM.
+
+    Where the file system has locks, `--keep` spares the run for as long as the object lives.
+    """
     opened = Store(Location.of(store))
-    if run := opened.open_run(run_id) if run_id else opened.latest():
-        return run
-    if run_id:
-        raise InputError(f"There is no complete run {run_id} in {store}.")
+    while wanted := run_id or opened.latest_id():
+        with ExitStack() as lock:
+            lock.enter_context(sharing(opened.run_folder(wanted) / MANIFEST))
+            if not (run := opened.open_run(wanted)):
+                if run_id:
+                    raise InputError(f"There is no complete run {run_id} in {store}.")
+                if opened.latest_id() != wanted:
+                    continue
+                run = opened.open_published(wanted)
+            weakref.finalize(run, lock.pop_all().close)
+            return run
     raise InputError(f"There is no published run in {store}. Make one with `ptem fit`.")

@@ -9,7 +9,7 @@ from scipy import special
 from ptem_spark.arrays import Array
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.store import Run
+from ptem_spark.store.run import Run
 
 LARGEST_LOG_MEAN = 25.0
 

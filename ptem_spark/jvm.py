@@ -1,0 +1,47 @@
+"""What only the driver's JVM can tell or do, through PySpark's private gateway to it."""
+
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
+from pyspark.sql import SparkSession
+
+PROPERTIES = {
+    # From Java 25 on, Arrow's allocator fails without it. Older releases ignore it.
+    "sun.misc.unsafe.memory.access": "allow",
+    # Spark reads ORC's times in the JVM's zone.
+    "user.timezone": "UTC",
+}
+OPTIONS = " ".join(f"-D{name}={value}" for name, value in PROPERTIES.items())
+
+
+def _java() -> Any:
+    return SparkContext._jvm
+
+
+def set_properties() -> None:
+    """Call it before the SparkContext is made. Executors get `OPTIONS`."""
+    for name, value in PROPERTIES.items():
+        _java().java.lang.System.setProperty(name, value)
+    zones = _java().java.util.TimeZone
+    zones.setDefault(zones.getTimeZone(PROPERTIES["user.timezone"]))
+
+
+def has_class(name: str) -> bool:
+    return bool(_java().org.apache.spark.util.Utils.classIsLoadable(name))
+
+
+def time_zone() -> str:
+    return str(_java().java.util.TimeZone.getDefault().getID())
+
+
+def any_file_matches(spark: SparkSession, pattern: str) -> bool:
+    """On any file system that Spark has. A folder that may not be listed has no match."""
+    path = _java().org.apache.hadoop.fs.Path(pattern)
+    filesystem = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    try:
+        return bool(filesystem.globStatus(path))
+    except Py4JJavaError as error:
+        if any(sign in str(error) for sign in ("AccessDenied", "AccessControl", "NotDirectory")):
+            return False
+        raise

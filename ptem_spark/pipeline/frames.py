@@ -1,0 +1,42 @@
+"""DataFrames to tables in a store or an output folder, and back."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from ptem_spark.corpus.gathering import task_number
+from ptem_spark.corpus.posts import Posts
+from ptem_spark.errors import passing_on_input_errors
+from ptem_spark.files import Location
+from ptem_spark.sources.paths import spark_path
+from ptem_spark.store.run import Run
+from ptem_spark.store.tables import write_part
+from ptem_spark.workers import lighten_worker
+
+
+def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
+    return spark.read.parquet(*map(spark_path, run.parts(name)))
+
+
+def _write(batches: Iterator[pa.RecordBatch], folder: Location) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    for piece, batch in enumerate(batches):
+        write_part(folder, task_number(), pa.Table.from_batches([batch]), piece)
+        yield pa.record_batch({"rows": [len(batch)]})
+
+
+def write_frame(frame: DataFrame, folder: Location) -> int:
+    """Returns the number of rows. Unlike Spark's own writer, it renames nothing."""
+    with passing_on_input_errors():
+        counts = frame.mapInArrow(partial(_write, folder=folder), "rows long").collect()
+    if not counts:
+        write_part(folder, 0, to_arrow_schema(frame.schema).empty_table())
+    return sum(row.rows for row in counts)
+
+
+def write_bad_rows(posts: Posts, folder: Location) -> None:
+    if (rows := posts.bad_rows()) is not None:
+        write_frame(rows.repartition(1).sortWithinPartitions(*rows.columns), folder)

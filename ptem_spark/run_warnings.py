@@ -1,0 +1,44 @@
+"""What makes a result doubtful without making it wrong. A manifest's `warnings` lists these."""
+
+from typing import Any, Literal, TypedDict
+
+Code = Literal[
+    "bad_rows",
+    "corpus_grew",
+    "corpus_shrank",
+    "doubtful_dates",
+    "doubtful_owner",
+    "later_votes",
+    "missing_questions",
+    "not_converged",
+    "partial_popularity",
+    "placeholder_owner",
+    "random_split",
+    "stray_dates",
+    "unused_setting",
+]
+
+
+class RunWarning(TypedDict):
+    code: Code
+    text: str
+
+
+def warning(code: Code, text: str) -> RunWarning:
+    return RunWarning(code=code, text=text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fit_warnings(manifest: dict[str, Any]) -> list[RunWarning]:
+    """Those that follow from entries which every release's manifest has."""
+    found = []
+    if not manifest["fit"]["converged"]:
+        found.append(
+            warning("not_converged", "This fit did not converge. Do not rely on its estimates.")
+        )
+    if advice := manifest["lineage"]["advice"]:
+        found.append(warning("corpus_grew", advice))
+    return found

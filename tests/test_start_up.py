@@ -1,0 +1,79 @@
+"""Machines as users have them: another Java, another Spark, another time zone."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from packaging.requirements import Requirement
+
+from tests.support import ROOT, environment
+
+
+def newest_java():
+    releases = {
+        int(re.search(r'JAVA_VERSION="(\d+)', file.read_text())[1]): file.parent
+        for file in Path("/usr/lib/jvm").glob("*/release")
+    }
+    return releases[max(releases)] if max(releases, default=0) >= 25 else None
+
+
+def inspected(tmp_path, *flags, **variables):
+    """One answer, dated in an hour that New York's clocks skip."""
+    row = {"id": 2, "post_type_id": 2, "parent_id": 1, "owner_user_id": 7, "score": 1, "body": "a"}
+    pd.DataFrame([row | {"creation_date": pd.Timestamp("2020-03-08T02:30")}]).to_orc(
+        source := tmp_path / "posts.orc"
+    )
+    # A text table goes through Arrow's allocator in the JVM.
+    (users := tmp_path / "users.csv").write_text("id,name\n7,seven\n")
+    job = [sys.executable, "-m", "ptem_spark", "inspect", source, "--users", users, *flags]
+    done = subprocess.run(job, env=environment(**variables), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
+    home = tmp_path / "spark-3.3.0"
+    for name, text in {
+        "bin/spark-submit": "#!/bin/sh\nexit 1",
+        "jars/spark-core_2.12-3.3.0.jar": "",
+        "conf/spark-defaults.conf": "spark.ptem.test.owner 8",
+    }.items():
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(text)
+        (home / name).chmod(0o755)
+    # The site's own settings must still apply, and so must one that travels as a secret.
+    flags = ["--conf", "spark.ptem.test.token=1", "--min-answers", "1"]
+    flags += ["--column", "score=${spark.ptem.test.owner} + ${spark.ptem.test.token}"]
+    out = inspected(
+        tmp_path, *flags, SPARK_HOME=str(home), PYSPARK_PYTHON="/absent", TZ="America/New_York"
+    )
+    assert ("Dated from 2020-03-08 02:30:00" in out, "9 votes" in out) == (True, True)
+
+
+@pytest.mark.skipif(not newest_java(), reason="no Java 25 in /usr/lib/jvm")
+def test_java_25_reads_whatever_options_the_user_gives_it(tmp_path):
+    flags = ("--conf", "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1")
+    assert "1 rows of posts" in inspected(tmp_path, *flags, JAVA_HOME=str(newest_java()))
+
+
+def test_a_zones_name_is_read_alike_on_every_machine():
+    script = (
+        "import pyarrow as pa; from ptem_spark.sources.spellings import respell_times\n"
+        "print(respell_times(pa.array(['Jan 5, 2020 10:00 EST', 'Jul 5, 2020 10:00 GMT']), None))"
+    )
+    outputs = {
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"TZ": zone})
+        for zone in ("UTC", "America/New_York")
+    }
+    assert len(outputs) == 1
+
+
+def test_the_nltk_that_cannot_be_imported_offline_is_excluded():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (nltk,) = (needed for needed in map(Requirement, listed) if needed.name == "nltk")
+    assert list(nltk.specifier.filter(["3.9", "3.9.1"])) == ["3.9.1"]
