@@ -9,6 +9,9 @@ from ptem_spark import interrupts
 CREDENTIAL = re.compile(
     r"(?i)[\w:]+://([^/:@]+:[^@]*@|.*[?;].*(secret|token|key|sig\w*|password|pwd)=)"
 )
+JAVA_TOO_NEW = (
+    "this Spark's Hadoop does not run on Java 23 or later. Point JAVA_HOME at Java 17 or 21."
+)
 WORKER_CAUSE = re.compile(r"(Caused by: )?[\w.]+(Error|Exception): ")
 
 
@@ -59,7 +62,8 @@ def describe(error: BaseException) -> str:
 def first_line(error: BaseException) -> str:
     """What a Spark or Java error says, without its plan or stack."""
     java = getattr(error, "java_exception", None)
-    return str(java.getMessage() if java else error).strip().partition("\n")[0][:400]
+    line = str(java.getMessage() if java else error).strip().partition("\n")[0][:400]
+    return JAVA_TOO_NEW if "getSubject is" in line else line
 
 
 @contextmanager

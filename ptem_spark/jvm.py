@@ -4,6 +4,7 @@ from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 PROPERTIES = {
@@ -33,6 +34,15 @@ def has_class(name: str) -> bool:
 
 def time_zone() -> str:
     return str(_java().java.util.TimeZone.getDefault().getID())
+
+
+def has_file_systems() -> bool:
+    """From Java 23 on, the Hadoop of Spark 4.1 and earlier fails at its first look at any file."""
+    try:
+        _java().org.apache.hadoop.security.UserGroupInformation.getCurrentUser()
+    except (Py4JJavaError, PySparkException):
+        return False
+    return True
 
 
 def any_file_matches(spark: SparkSession, pattern: str) -> bool:

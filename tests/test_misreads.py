@@ -82,7 +82,8 @@ def test_a_time_with_no_zone_is_utc_in_an_hour_that_the_sessions_zone_skips(spar
 
 
 def test_orc_times_are_utc_in_a_session_whose_jvm_has_another_zone(spark, posts, tmp_path):
-    posts[:2].assign(title="text").to_orc(tmp_path / "posts.orc")
+    posts = posts[:2].assign(creation_date=pd.to_datetime(["2020-03-08T02:30", "2020-07-01T00:00"]))
+    posts.to_orc(tmp_path / "posts.orc")
     zones = spark._jvm.java.util.TimeZone
     own = zones.getDefault()
     zones.setDefault(zones.getTimeZone("America/New_York"))
@@ -90,7 +91,20 @@ def test_orc_times_are_utc_in_a_session_whose_jvm_has_another_zone(spark, posts,
         rows = forum_in(spark, tmp_path / "posts.orc", tmp_path).posts.collect()
     finally:
         zones.setDefault(own)
-    assert [row.creation_date for row in rows] == [t.value // 1000 for t in posts.creation_date[:2]]
+    expected = [time.value // 1000 for time in posts.creation_date]
+    assert [row.creation_date for row in rows] == expected
+    posts.assign(creation_date=posts.creation_date.dt.tz_localize("UTC")).to_orc(tmp_path / "z.orc")
+    rows = forum_in(spark, tmp_path / "z.orc", tmp_path).posts.collect()
+    assert [row.creation_date for row in rows] == expected
+
+
+def test_arrow_reads_parquet_as_spark_does_where_hadoop_cannot_run(
+    spark, posts, tmp_path, monkeypatch
+):
+    posts.to_parquet(tmp_path / "posts", partition_cols=["post_type_id"], row_group_size=100)
+    expected = sorted(forum_in(spark, tmp_path / "posts", tmp_path).posts.collect())
+    monkeypatch.setattr("ptem_spark.jvm.has_file_systems", lambda: False)
+    assert sorted(forum_in(spark, tmp_path / "posts", tmp_path).posts.collect()) == expected
 
 
 def test_stray_dates_move_neither_the_origin_nor_the_routers_present(
@@ -232,7 +246,7 @@ def test_a_delta_tables_deleted_rows_are_never_read(spark, delta, tmp_path):
 
 
 def test_a_table_whose_format_is_not_supported_is_not_read_as_parquet(spark, posts, tmp_path):
-    (tmp_path / "table" / ".hoodie").mkdir(parents=True)
+    (tmp_path / "table" / ".hoodie" / "timeline").mkdir(parents=True)
     posts.to_parquet(tmp_path / "table" / "file.parquet")
     with pytest.raises(InputError, match="Hudi"):
         forum_in(spark, tmp_path / "table", tmp_path)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import ROOT, environment
+from tests.support import ROOT, environment, released_store, submit
 
 
 def newest_java():
@@ -28,9 +28,7 @@ def inspected(tmp_path, *flags, **variables):
     pd.DataFrame([row | {"creation_date": pd.Timestamp("2020-03-08T02:30")}]).to_orc(
         source := tmp_path / "posts.orc"
     )
-    # A text table goes through Arrow's allocator in the JVM.
-    (users := tmp_path / "users.csv").write_text("id,name\n7,seven\n")
-    job = [sys.executable, "-m", "ptem_spark", "inspect", source, "--users", users, *flags]
+    job = [sys.executable, "-m", "ptem_spark", "inspect", source, *flags]
     done = subprocess.run(job, env=environment(**variables), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -47,8 +45,8 @@ def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
         (home / name).write_text(text)
         (home / name).chmod(0o755)
     # The site's own settings must still apply, and so must one that travels as a secret.
-    flags = ["--conf", "spark.ptem.test.token=1", "--min-answers", "1"]
-    flags += ["--column", "score=${spark.ptem.test.owner} + ${spark.ptem.test.token}"]
+    flags = ["--conf", "spark.other.test=1", "--min-answers", "1"]
+    flags += ["--column", "score=${spark.ptem.test.owner} + ${spark.other.test}"]
     out = inspected(
         tmp_path, *flags, SPARK_HOME=str(home), PYSPARK_PYTHON="/absent", TZ="America/New_York"
     )
@@ -56,9 +54,12 @@ def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
 
 
 @pytest.mark.skipif(not newest_java(), reason="no Java 25 in /usr/lib/jvm")
-def test_java_25_reads_whatever_options_the_user_gives_it(tmp_path):
-    flags = ("--conf", "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1")
-    assert "1 rows of posts" in inspected(tmp_path, *flags, JAVA_HOME=str(newest_java()))
+def test_java_25_scores_from_parquet_whatever_options_the_user_gives_it(site, tmp_path):
+    job = ("score", released_store("0.2.0", tmp_path), site, "--output", tmp_path / "out")
+    options = ("--driver-java-options", "-XX:TieredStopAtLevel=1 -Xss4m")
+    done = submit(*job, *options, JAVA_HOME=str(newest_java()))
+    assert done.returncode == 0, done.stderr
+    assert pd.read_parquet(tmp_path / "out").known_user.sum() > 200
 
 
 def test_a_zones_name_is_read_alike_on_every_machine():

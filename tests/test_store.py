@@ -11,6 +11,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from itertools import count
 
 import pyarrow as pa
 import pytest
@@ -125,7 +126,7 @@ def test_another_hosts_scratch_is_cleared_only_once_its_job_is_silent(
         (scratch / "shard").write(b"")
         add_run(store)
         assert scratch.exists()
-    os.utime(claim.uri, [time.time() - 2 * 3600] * 2)
+    os.utime(claim.uri, (time.time() - 2 * 3600,) * 2)
     add_run(store)
     assert not (scratch.exists() or claim.exists())
     with pytest.raises(TimeoutError, match="took it for dead"):
@@ -157,24 +158,29 @@ def visible(folder):
     return {name: text for name, text in files.items() if not name.startswith("_")}
 
 
+def fail_at(patches, number, lasts):
+    """Makes one change to a file fail, counted from now, and if it `lasts` all that follow."""
+    calls = count()
+
+    def faulty(original):
+        def change(*arguments, **options):
+            if (call := next(calls)) == number or (lasts and call > number):
+                raise OSError(errno.EIO, "Input/output error")
+            original(*arguments, **options)
+
+        return change
+
+    for name in ("write", "move_to", "copy_to", "delete"):
+        patches.setattr(Location, name, faulty(getattr(Location, name)))
+
+
 @pytest.mark.parametrize("lasts", [False, True], ids=["one failure", "every write fails"])
 def test_an_output_is_never_lost_wherever_its_replacement_fails(tmp_path, monkeypatch, lasts):
     outcomes = set()
     for failing in range(30):
         write_output(folder := tmp_path / str(failing), OLD)
-        calls = []
-        with monkeypatch.context() as faulty:
-            for name in ("write", "move_to", "copy_to", "delete"):
-
-                def step(
-                    *arguments, original=getattr(Location, name), calls=calls, at=failing, **more
-                ):  # noqa: B008
-                    calls.append(arguments)
-                    if len(calls) - 1 == at or (lasts and len(calls) > at):
-                        raise OSError(errno.EIO, "Input/output error")
-                    original(*arguments, **more)
-
-                faulty.setattr(Location, name, step)
+        with monkeypatch.context() as patches:
+            fail_at(patches, failing, lasts)
             try:
                 write_output(folder, NEW)
                 expected = NEW

@@ -7,10 +7,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from ptem_spark import jvm
 from ptem_spark.corpus.gathering import task_number
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.files import Location
+from ptem_spark.sources.arrow_files import read_with_arrow
 from ptem_spark.sources.paths import spark_path
 from ptem_spark.store.run import Run
 from ptem_spark.store.tables import write_part
@@ -18,6 +20,8 @@ from ptem_spark.workers import lighten_worker
 
 
 def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
+    if not jvm.has_file_systems():
+        return read_with_arrow(spark, run.parts(name), "parquet")
     return spark.read.parquet(*map(spark_path, run.parts(name)))
 
 

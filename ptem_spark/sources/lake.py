@@ -1,18 +1,18 @@
 """Tables that Spark reads by itself: Parquet, ORC, Delta, Iceberg and a catalog's."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from ptem_spark import jvm
 from ptem_spark.errors import InputError, first_line
 from ptem_spark.files import Location
-from ptem_spark.sources.layout import Table
+from ptem_spark.sources.arrow_files import read_with_arrow
+from ptem_spark.sources.layout import Table, logged_format
 from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
@@ -20,8 +20,8 @@ from ptem_spark.sources.paths import spark_path, spark_uri
 Version = dict[str, Any]
 """Which state of a versioned table was read."""
 
-LOGS = {"delta": "_delta_log", "iceberg": "metadata/*.metadata.json", "hudi": ".hoodie"}
-"""By these a folder is known to be a table, whose data files also hold rows that were deleted."""
+MIXED_TYPES = "has files that give one column different types"
+ZONED_TIMES = "has ORC's zoned timestamps, which Spark cannot read"
 FAULTS = {
     "needs a connector that Spark does not have. Add it with --packages or --jars": (
         *("DATA_SOURCE_NOT_FOUND", "ClassNotFound", "No FileSystem", "Cannot find catalog"),
@@ -38,10 +38,8 @@ FAULTS = {
     "has no {format} files of its own. Give the folder or the pattern that has them": (
         "UNABLE_TO_INFER_SCHEMA",
     ),
-    "has files that give one column different types": ("CANNOT_MERGE", "Failed merging schema"),
-    "has ORC's zoned timestamps, which Spark cannot read. Save it as Parquet": (
-        "with local time zone",
-    ),
+    MIXED_TYPES: ("CANNOT_MERGE", "Failed merging schema"),
+    ZONED_TIMES: ("with local time zone",),
 }
 
 
@@ -94,45 +92,44 @@ def _possible_roots(table: Table) -> set[Location]:
 
 
 def _with_true_format(spark: SparkSession, table: Table) -> Table:
-    """Spark looks, since it may reach a file system that Arrow cannot."""
+    """Spark looks where Arrow cannot."""
+
+    def has_file(folder: Location, pattern: str) -> bool:
+        return jvm.any_file_matches(spark, f"{spark_path(folder)}/{pattern}")
+
     for root in sorted(_possible_roots(table), key=str):
-        for kind, log in LOGS.items():
-            if not jvm.any_file_matches(spark, f"{spark_path(root)}/{log}"):
-                continue
-            if table.paths == (root,) and kind != "hudi":
-                return replace(table, format="delta" if kind == "delta" else "iceberg")
-            whole = "the table's name in a catalog" if kind == "hudi" else "that folder"
-            raise InputError(
-                f"The input {table.name} is in the {kind.title()} table {root}, whose files also "
-                f"hold deleted and outdated rows. Give {whole}, or --format {table.format} to read "
-                "the files as they are."
-            )
+        if not (kind := logged_format(root) if table.root else logged_format(root, has_file)):
+            continue
+        if table.paths == (root,) and kind != "hudi":
+            return replace(table, format=kind)
+        whole = "the table's name in a catalog" if kind == "hudi" else "that folder"
+        raise InputError(
+            f"The input {table.name} is in the {kind.title()} table {root}, whose files also hold "
+            f"deleted and outdated rows. Give {whole}, or --format {table.format} to read the "
+            "files as they are."
+        )
     return table
 
 
-def _in_utc(frame: DataFrame) -> DataFrame:
-    """ORC's times have no zone, and Spark takes them to be in the JVM's."""
-    times = [field.name for field in frame.schema if isinstance(field.dataType, T.TimestampType)]
-    if not times or (zone := jvm.time_zone()) in ("UTC", "Etc/UTC"):
-        return frame
-    return frame.withColumns({name: F.from_utc_timestamp(quoted(name), zone) for name in times})
-
-
 def _files(spark: SparkSession, table: Table) -> list[DataFrame]:
-    def load(paths: list[Location]) -> DataFrame:
+    def with_spark(paths: list[Location]) -> DataFrame:
         # Without merging, a column that only later files have would be lost without a word.
         reader = spark.read.format(table.format).option("mergeSchema", True)
         if table.root and any("=" in path.uri.removeprefix(table.root.uri) for path in paths):
             reader = reader.option("basePath", spark_uri(table.root))
-        frame = reader.load([spark_path(path) for path in paths])
-        return _in_utc(frame) if table.format == "orc" else frame
+        return reader.load([spark_path(path) for path in paths])
 
+    with_arrow = partial(read_with_arrow, spark, table_format=table.format, root=table.root)
+    # ORC's times have no zone, and Spark takes them to be in the JVM's.
+    would_shift = table.format == "orc" and jvm.time_zone() not in ("UTC", "Etc/UTC")
+    if table.root and (would_shift or not jvm.has_file_systems()):
+        return read_by_schema(table, with_arrow)
     try:
-        return [load(list(table.paths))]
+        return [with_spark(list(table.paths))]
     except (PySparkException, Py4JJavaError) as error:
-        if not (table.root and "different types" in _fault(error)):
+        if not table.root or _fault(error) not in (MIXED_TYPES, ZONED_TIMES):
             raise
-    return read_by_schema(table, load)
+        return read_by_schema(table, with_arrow if table.format == "orc" else with_spark)
 
 
 def _fault(error: Exception) -> str:

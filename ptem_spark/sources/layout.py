@@ -1,10 +1,13 @@
 """Finds the tables that an input holds, and their formats."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import PurePosixPath
+from typing import Literal
+from urllib.parse import unquote
 
 from ptem_spark.errors import InputError
 from ptem_spark.files import Location, UnknownFileSystem
@@ -26,11 +29,19 @@ ROLES = {
     "votes": ("votes",),
     "users": ("users",),
 }
+Logged = Literal["delta", "iceberg", "hudi"]
+LOGS: dict[Logged, tuple[str, str]] = {
+    "delta": ("_delta_log", "*"),
+    "iceberg": ("metadata", "*.metadata.json"),
+    "hudi": (".hoodie", "*"),
+}
+"""By these a folder is known to be a table, whose data files also hold rows that were deleted."""
 TEXT_FORMATS = ("xml", "csv", "jsonl")
 COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
 GLOB = re.compile(r"[*?\[{]")
 BRACES = re.compile(r"\{([^{}]*)\}")
 IN_STORE = re.compile(rf"(.+/)(runs|jobs)/{RUN_ID.pattern}(/|$)")
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
 
 
@@ -102,11 +113,29 @@ def data_files(path: Location) -> list[Location]:
     return [path / name for name in names if not name.startswith(stores)]
 
 
+def partition_values(file: Location, root: Location | None) -> dict[str, str | None]:
+    folders = file.parent.uri.removeprefix(root.uri).split("/") if root and root != file else []
+    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+    return {name: None if value == NO_PARTITION else value for name, value in pairs}
+
+
+def _has_file(folder: Location, pattern: str) -> bool:
+    try:
+        return any(fnmatchcase(child.name, pattern) for child in folder.children())
+    except OSError:
+        # A user may be allowed to read a file, and not to list the folders around it.
+        return False
+
+
+def logged_format(
+    folder: Location, has_file: Callable[[Location, str], bool] = _has_file
+) -> Logged | None:
+    return next((kind for kind, (log, file) in LOGS.items() if has_file(folder / log, file)), None)
+
+
 def _format_of(paths: list[Location], name: str) -> Format:
-    if (paths[0] / "_delta_log").exists():
-        return "delta"
-    if any(file.endswith(".metadata.json") for file in (paths[0] / "metadata").files()):
-        return "iceberg"
+    if (logged := logged_format(paths[0])) and logged != "hudi":
+        return logged
     files = [file for path in paths for file in data_files(path)]
     formats = {FORMATS[end] for file in files if (end := _split_name(file.name)[1]) in FORMATS}
     if len(formats) > 1:

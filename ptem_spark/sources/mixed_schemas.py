@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
+from itertools import repeat
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow import orc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.files import Location
+from ptem_spark.sources.arrow_files import schema_of
 from ptem_spark.sources.layout import Table, data_files
 from ptem_spark.sources.names import quoted
 
@@ -23,15 +22,11 @@ FOOTERS_AT_ONCE = 16
 
 def read_by_schema(table: Table, load: Callable[[list[Location]], DataFrame]) -> list[DataFrame]:
     """A frame for each schema that the files have. All of the frames have all of the columns."""
-
-    def schema_of(file: Location) -> pa.Schema:
-        with file.open() as opened:
-            schema = orc.ORCFile(opened).schema if table.format == "orc" else pq.read_schema(opened)
-        return schema.remove_metadata()
-
     files, groups = [file for path in table.paths for file in data_files(path)], defaultdict(list)
     with ThreadPoolExecutor(FOOTERS_AT_ONCE) as pool:
-        for file, schema in zip(files, pool.map(schema_of, files), strict=True):
+        for file, schema in zip(
+            files, pool.map(schema_of, files, repeat(table.format)), strict=True
+        ):
             groups[schema].append(file)
     frames = [load(members) for members in groups.values()]
     names = {name.lower(): name for frame in frames for name in frame.columns}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,27 +18,20 @@ from ptem_spark.files import Location
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import csv_rows, json_rows, xml_rows
 from ptem_spark.sources.columns import Plan
-from ptem_spark.sources.layout import COMPRESSED, Table
+from ptem_spark.sources.layout import COMPRESSED, Table, partition_values
 from ptem_spark.sources.names import key_of, quoted
-from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Row, Rows
+from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.units import MIB
 from ptem_spark.workers import lighten_worker
 
 READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
 SMALLEST_PIECE, LARGEST_PIECE = 8 * MIB, 128 * MIB
-NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _whole(file: Location, table_format: str, encoding: str) -> Piece:
     piece = Piece(file, encoding)
     return xml_rows.as_declared(piece) if table_format == "xml" else piece
-
-
-def _partition_values(file: Location, root: Location | None) -> Row:
-    folders = file.parent.uri.removeprefix(root.uri).split("/") if root and root != file else []
-    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
-    return {name: None if value == NO_PARTITION else value for name, value in pairs}
 
 
 def _column(rows: Rows, name: str) -> pa.Array:
@@ -66,7 +58,7 @@ class _Parser:
             piece = replace(
                 piece, encoding=_whole(piece.file, self.format, piece.encoding).encoding
             )
-        fixed = {key_of(k): value for k, value in _partition_values(piece.file, self.root).items()}
+        fixed = {key_of(k): value for k, value in partition_values(piece.file, self.root).items()}
         in_file = [name for name in self.columns if key_of(name) not in fixed]
         for rows in READERS[self.format](piece, in_file):
             columns = {}
@@ -167,7 +159,7 @@ def column_names(table: Table, plan: Plan, encoding: str) -> list[str]:
         names = [name for name in _first_rows(piece, table, []).names if name not in (PROBLEM, RAW)]
     elif not (names := csv_rows.find_header(piece, plan.known_names).names):
         raise InputError(f"{piece.file.name} is empty.")
-    return [*names, *_partition_values(piece.file, table.root)]
+    return [*names, *partition_values(piece.file, table.root)]
 
 
 def read_text_table(
@@ -177,7 +169,7 @@ def read_text_table(
         names = names + plan.absent(names)
     plan.check(names)
     piece, columns = _first_piece(table, parsing.encoding), plan.needed(names)
-    fixed = set(map(key_of, _partition_values(piece.file, table.root)))
+    fixed = set(map(key_of, partition_values(piece.file, table.root)))
     rows = _first_rows(piece, table, [name for name in columns if key_of(name) not in fixed])
     (times, numbers), users = plan.times_and_numbers(columns), plan.users(columns)
     typed = (name for name in (*times, *numbers) if name not in users)
