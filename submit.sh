@@ -3,7 +3,7 @@
 # master, through spark-submit for any other.
 #
 #   ./submit.sh COMMAND [ARGUMENTS] [SPARK-SUBMIT OPTIONS] [--dry-run]
-#   ./submit.sh test | slow | lint | extras | benchmark NAME
+#   ./submit.sh test | integration | slow | lint | extras | benchmark NAME
 #
 # PTEM_VENV moves the environment. PTEM_PYTHON picks the interpreter that makes it.
 set -euo pipefail
@@ -53,13 +53,30 @@ install() { # the extras to install with the package, if any
     for part in job "$@"; do echo "$wanted" >"$venv/installed-$part"; done
 }
 
+install_extras() { # What the tests of lakes, the report and installation need.
+    check_java
+    command -v mvn >/dev/null || refuse "Maven is needed" maven maven maven
+    install test integration
+    mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
+        dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
+}
+
 case ${1:-} in
-    test | slow)
+    test)
         check_java
         install test
-        if [[ $1 == slow ]]; then selection=slow; else selection="not slow"; fi
+        cd "$here"
+        exec "$python" -m pytest "${@:2}"
+        ;;
+    integration | slow)
+        install_extras
+        if [[ $1 == slow ]]; then selection=slow; else selection="integration and not slow"; fi
         cd "$here"
         exec "$python" -m pytest -m "$selection" "${@:2}"
+        ;;
+    extras)
+        install_extras
+        exit
         ;;
     lint)
         install lint
@@ -68,13 +85,6 @@ case ${1:-} in
         "$python" -m ruff format --check .
         "$venv/bin/lint-imports" --no-cache
         exec "$python" -m mypy
-        ;;
-    extras) # What the tests of lakes, the report and installation need. They skip without it.
-        check_java
-        command -v mvn >/dev/null || refuse "Maven is needed" maven maven maven
-        install test integration
-        exec mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
-            dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
         ;;
     benchmark)
         check_java

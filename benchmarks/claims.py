@@ -13,8 +13,8 @@ import pandas as pd
 from benchmarks.measure import print_table
 from ptem_spark.evaluation.metrics import paired_interval
 from ptem_spark.pipeline.evaluate import evaluate
-from ptem_spark.session import spark_session
 from ptem_spark.settings import Evaluation, Execution, Settings
+from ptem_spark.spark.session import spark_session
 from tests.support import DATA
 
 SITES = {

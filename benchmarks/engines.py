@@ -13,16 +13,16 @@ import psutil
 from benchmarks.measure import GB, print_table, run_job
 from benchmarks.scale import FIT, simulate
 from ptem_spark.engines.staged import StagedEngine
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
+from ptem_spark.fit.program import program_of
+from ptem_spark.models.base import Problem, Stage
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import first_theta
-from ptem_spark.models.ptem.model import program
-from ptem_spark.models.workbench import Problem
-from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.simulation.settings import Simulation
+from ptem_spark.spark.session import spark_session
 from tests.cluster import standalone
-from tests.support import DATA, manifest_of, simulated_corpus
+from tests.support import DATA, manifest_of, model_of, simulated_corpus
 
 # Enough sweeps to time them and to reach every stage. Such a fit ends as not converged.
 BRIEF = {"allowed": (0, 3)}
@@ -50,9 +50,11 @@ def staged(folder):
     corpus, _ = simulated_corpus(folder, Simulation(), shards=2)
     rows = []
     with spark_session(Execution(master="local-cluster[2,1,2048]")) as spark:
-        engine = StagedEngine(spark.sparkContext, program(corpus), Location.of(folder))
-        chain = Chain(engine, Problem(corpus, Settings(), 10), "timed")
-        chain.scatter(1.0)
+        engine = StagedEngine(
+            spark.sparkContext, program_of(model_of(corpus, Settings())), Location.of(folder)
+        )
+        chain = Chain(Stage(engine, Problem(corpus, Settings(), 10), "timed"))
+        chain.initialize(1.0)
         theta = first_theta(chain)
         for block in range(5):
             started = time.perf_counter()

@@ -14,7 +14,7 @@ from pyspark.ml.clustering import LDA
 from pyspark.ml.feature import CountVectorizer, RegexTokenizer, StopWordsRemover
 from pyspark.sql import SparkSession
 
-from ptem_spark.spark_settings import QUIET_LOGGING
+from ptem_spark.spark.settings import QUIET_LOGGING
 
 ITERATIONS = 20
 XML_COLUMNS = (

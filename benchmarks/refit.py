@@ -5,7 +5,6 @@
 
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.measure import print_table
-from ptem_spark.corpus.sharding import lot_of
-from ptem_spark.models.lineage import Ancestor
-from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS
-from ptem_spark.models.ptem.warm_start import warm_start
-from ptem_spark.models.workbench import TRAINING_SHARE, Problem
+from ptem_spark.corpus.sharding import hash_fraction_of
+from ptem_spark.models.base import TRAINING_SHARE, Problem
+from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.pipeline.fit import fit
-from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution, Settings
+from ptem_spark.spark.session import spark_session
 from tests.preparing import forum_in, prepared
 from tests.support import DATA, fitter_for
 
@@ -29,7 +26,7 @@ TOPICS, SEEDS = 30, (1, 2, 3)
 
 def write_earlier_posts(spark, source, folder):
     # The earlier run must not have seen the held-out answers' words either.
-    body = f"if({lot_of('id')} < {TRAINING_SHARE}, body, '') as body"
+    body = f"if({hash_fraction_of('id')} < {TRAINING_SHARE}, body, '') as body"
     names = ("id", "post_type_id", "parent_id", "owner_user_id", "creation_date", "score")
     posts = forum_in(spark, source, folder).posts.selectExpr(*names, body).toArrow()
     cut = int(np.quantile(posts["creation_date"].to_numpy(), 0.95))
@@ -39,14 +36,15 @@ def write_earlier_posts(spark, source, folder):
 
 def compare(earlier, whole, seed, folder):
     settings = Settings(topics=TOPICS, seed=seed, routing_posts=0)
-    ancestor = Ancestor.load(fit(earlier, str(folder / str(seed)), settings, Execution()).run)
+    run = fit(earlier, str(folder / str(seed)), settings, Execution()).run
+    previous = PreviousRun("ptem", {name: run.table(name) for name in PreviousRun.TABLES})
     problem = Problem(whole, settings, TOPICS, TRAINING_SHARE)
-    with fitter_for(whole) as fitter:
-        cold = fitter.fit("cold", problem)
-        begin = partial(warm_start, ancestor=ancestor)
-        warm = fitter.fit("warm", problem, begin, first_iteration=SHORT_ITERATIONS)
+    with fitter_for(whole, settings) as fitter:
+        cold = fitter.run_chain("cold", problem)
+    with fitter_for(whole, settings, previous) as fitter:
+        warm = fitter.run_chain("warm", problem, is_warm=True)
     heldout = (f"{fitted.assessment.heldout_log_likelihood:.4f}" for fitted in (warm, cold))
-    return [seed, warm.sweeps, cold.sweeps, *heldout]
+    return [seed, warm.last.sweeps, cold.last.sweeps, *heldout]
 
 
 def main(source=DATA / "onstartups-2013.7z"):

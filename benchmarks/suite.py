@@ -11,10 +11,10 @@ import pandas as pd
 
 from benchmarks import scale
 from benchmarks.measure import print_table, run_job, run_module
-from ptem_spark.files import Location
-from ptem_spark.session import spark_session
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.layout import find_tables
+from ptem_spark.spark.session import spark_session
 from tests.preparing import prepared
 from tests.support import DATA, latest, manifest_of
 

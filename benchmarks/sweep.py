@@ -10,27 +10,23 @@ import tomotopy
 from gensim.models import AuthorTopicModel
 
 from benchmarks.measure import print_table
-from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.authors import chain as authors
 from ptem_spark.models.authors.heldout import HeldOut, log_likelihoods
+from ptem_spark.models.base import TRAINING_SHARE, Problem
 from ptem_spark.models.ptem import chain as ptem
 from ptem_spark.models.ptem import em
-from ptem_spark.models.workbench import TRAINING_SHARE, Problem
-from ptem_spark.pipeline.families import family_of
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of
+from tests.support import stage_for
 
 CORES = os.cpu_count()
 ROUNDS, SWEEPS, GENSIM_PASSES, SWEEPS_A_DRAW = 15, 5, 5, 5
 
 
 def started_chain(corpus, model, topics, cores=CORES, share=1.0):
-    settings = Settings(model=model)
-    engine = LocalEngine(family_of(settings).program(corpus, settings), cores)
-    chain = (ptem if model == "ptem" else authors).Chain(
-        engine, Problem(corpus, settings, topics, share), "timed"
-    )
-    chain.scatter(share=share)
+    stage = stage_for(Problem(corpus, Settings(model=model), topics, share), "timed", cores)
+    chain = (ptem if model == "ptem" else authors).Chain(stage)
+    chain.initialize(share=share)
     return chain
 
 
@@ -98,7 +94,7 @@ def against_tomotopy(corpus, models):
 
 def _gensim(threads, corpus, heldout, topics):
     """Its seconds and held-out log likelihood, by the formula and back-off that ours has."""
-    training = [row for row in threads if row["lot"] < TRAINING_SHARE]
+    training = [row for row in threads if row["hash_fraction"] < TRAINING_SHARE]
     bags = [
         list(zip(*np.unique(row["words"], return_counts=True), strict=True)) for row in training
     ]
@@ -136,7 +132,7 @@ def _gensim(threads, corpus, heldout, topics):
 
 
 def against_gensim(corpus, topics=30):
-    heldout = HeldOut.by_lot(corpus, TRAINING_SHARE)
+    heldout = HeldOut.by_hash(corpus, TRAINING_SHARE)
     peer_seconds, target = _gensim(documents_of(corpus).to_pylist(), corpus, heldout, topics)
     started = time.perf_counter()
     chain = started_chain(corpus, "at", topics, share=TRAINING_SHARE)

@@ -8,8 +8,8 @@ import sys
 import time
 
 from benchmarks.mllib import read_xml
-from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution
+from ptem_spark.spark.session import spark_session
 from tests.preparing import forum_in
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ptem_spark import interrupts
+from ptem_spark.common import interrupts
 
 CREDENTIAL = re.compile(
     r"(?i)[\w:]+://([^/:@]+:[^@]*@|.*[?;].*(secret|token|key|sig\w*|password|pwd)=)"

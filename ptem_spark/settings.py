@@ -33,11 +33,6 @@ PAPER_PRESET = {
     "draws": 100,
     "start": "random",
 }
-USED_BY = {"eta": "cat"} | dict.fromkeys(
-    ("origin", "whole_days", "upvote_points", "accepted_points", "burn_in"), "ptem"
-)
-"""The settings that only one model has."""
-
 
 Format = Literal["xml", "csv", "jsonl", "parquet", "orc", "delta", "iceberg", "table"]
 ModelName = Literal["ptem", "cat", "art", "at"]
@@ -224,13 +219,6 @@ class Settings(Reading, frozen=True):
                 f"--tokens paper keeps only a to z, which does not suit {self.language}"
             )
         return self
-
-    @property
-    def unused(self) -> list[str]:
-        """The settings that were changed, although the model has no use for them."""
-        usual = Settings(preset=self.preset)
-        changed = (name for name in USED_BY if getattr(self, name) != getattr(usual, name))
-        return [name for name in changed if USED_BY[name] != self.model]
 
     @property
     def topic_counts(self) -> list[int]:

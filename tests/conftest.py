@@ -1,19 +1,28 @@
 import pytest
 
 from ptem_spark.cli.main import run
-from ptem_spark.object_stores import with_shared_access
-from ptem_spark.session import spark_session
 from ptem_spark.settings import Execution
 from ptem_spark.simulation.settings import Simulation
+from ptem_spark.spark.object_stores import with_shared_access
+from ptem_spark.spark.session import spark_session
 from tests import lake
 from tests.community import community
 from tests.support import DATA, SMALL_FIT, THREAD_FIT, command, write_forum
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in (item for item in items if item.get_closest_marker("lake")):
+        item.add_marker(pytest.mark.integration)
+        if not lake.IS_INSTALLED:
+            item.add_marker(pytest.mark.skip("no Iceberg, Delta or S3: run ./submit.sh extras"))
+
+
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    """It has the lake's connectors and an S3 server, where `./submit.sh extras` installed them."""
-    with lake.settings(tmp_path_factory.mktemp("lake")) as conf:
+def spark(request, tmp_path_factory):
+    """It has the lake's connectors and an S3 server, if a test that is to run needs them."""
+    has_lake = any(item.get_closest_marker("lake") for item in request.session.items)
+    with lake.settings(tmp_path_factory.mktemp("lake"), has_lake) as conf:
         execution = with_shared_access(Execution(master="local[2]", conf=conf))
         with spark_session(execution, input_bytes=0) as session:
             yield session

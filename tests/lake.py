@@ -7,16 +7,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
-
-from ptem_spark.spark_settings import DELTA
+from ptem_spark.spark.settings import DELTA
 
 JARS = sorted(Path(sys.prefix, "connectors").glob("*.jar"))
 IS_INSTALLED = bool(JARS and find_spec("moto"))
 BUCKET, SECRET = "lake", "dummy-secret-key"
-needed = pytest.mark.skipif(
-    not IS_INSTALLED, reason="no Iceberg, Delta or S3: run ./submit.sh extras"
-)
 
 
 @contextmanager
@@ -42,10 +37,11 @@ def s3_server():
 
 
 @contextmanager
-def settings(folder):
+def settings(folder, has_lake):
     """For Spark, as KEY=VALUE."""
     conf = {"spark.sql.warehouse.dir": folder / "warehouse"}
-    if not IS_INSTALLED:
+    if not (IS_INSTALLED and has_lake):
+        conf["spark.sql.shuffle.partitions"] = 2
         yield [f"{key}={value}" for key, value in conf.items()]
         return
     conf |= DELTA | {

@@ -4,12 +4,10 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from ptem_spark.arrays import read_table
 from ptem_spark.corpus.posts import read_posts
-from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.corpus.text import TextRules
-from ptem_spark.files import Location
-from ptem_spark.pipeline.families import family_of
+from ptem_spark.files.location import Location
+from ptem_spark.pipeline.fitters import prepare
 from ptem_spark.settings import Settings
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import read_forum
@@ -30,8 +28,8 @@ def posts_in(spark, source, scratch, settings=DEFAULTS):
 
 def prepared(spark, source, scratch, settings):
     with posts_in(spark, source, scratch, settings) as posts:
-        return family_of(settings).prepare(posts, Location.of(scratch) / "corpus", settings)
+        return prepare(posts, Location.of(scratch) / "corpus", settings)
 
 
 def documents_of(corpus):
-    return pa.concat_tables(read_table(shard_file(corpus.folder, n)) for n in range(corpus.shards))
+    return pa.concat_tables(corpus.read_shard(n) for n in range(corpus.shards))

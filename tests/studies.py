@@ -8,12 +8,10 @@ from multiprocessing import get_context
 import numpy as np
 
 from ptem_spark.errors import InputError
-from ptem_spark.models.ptem.coefficients import coefficients
-from ptem_spark.models.ptem.verdict import verdict
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.draw import draw_block, draw_topics
 from ptem_spark.simulation.settings import Simulation
-from tests.support import adjusted_rand_index, fit_simulation
+from tests.support import adjusted_rand_index, coefficients_in, fit_simulation
 
 TRUE_THETA = {"intercept": -0.5, "expertise": 0.5, "popularity": 0.2, "dispersion": 2.0}
 SKILLED = {"topics": 5, "users": 200, "days": 40, "shared_skill": 0.5, "popularity": 0.0}
@@ -27,17 +25,14 @@ WORTH_PROCESSES = 20
 
 
 def summarize(seed, forum, fit_settings):
-    fit, topics, truth = fit_simulation(
-        Simulation(seed=seed, **forum), Settings(seed=seed, **fit_settings)
+    settings = Settings(seed=seed, **fit_settings)
+    result, topics, truth = fit_simulation(
+        Simulation(seed=seed, **forum), settings, settings.shards or 1
     )
-    rows = coefficients(fit)
-    return {
-        "coefficients": {(row.model, row.term): row for row in rows},
-        "effect": verdict(fit, rows)["effect"],
+    return dict(result.summary) | {
+        "coefficients": coefficients_in(result),
+        "effect": result.verdict.effect,
         "rand_index": adjusted_rand_index(topics, truth),
-        "topics": fit.chosen.problem.topic_count,
-        "eaic": fit.chosen.assessment.eaic,
-        "converged": fit.converged,
     }
 
 

@@ -17,19 +17,25 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import comb
 
-from ptem_spark.arrays import read_arrays, write_table
 from ptem_spark.cli.main import run
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.engines.stages import Stages, state_file
-from ptem_spark.files import Location
-from ptem_spark.models.ptem.fitting import Fitter
-from ptem_spark.models.ptem.model import fit_ptem, program
-from ptem_spark.progress import Progress
+from ptem_spark.files.ipc import read_arrays, write_table
+from ptem_spark.files.location import Location
+from ptem_spark.fit.loop import Fitter
+from ptem_spark.fit.program import program_of
+from ptem_spark.fit.writing import write_result
+from ptem_spark.models.base import Stage
+from ptem_spark.models.kinds import KINDS
+from ptem_spark.models.ptem.coefficients import Coefficient
+from ptem_spark.settings import Settings
 from ptem_spark.simulation.draw import draw_block, draw_topics
 from ptem_spark.simulation.forum import finish_forum, write_blocks
+from ptem_spark.store.checkpoints import Checkpoint
+from ptem_spark.store.drafts import Draft
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PTEM_DATA", ROOT.parent / "shared" / "data"))
@@ -94,7 +100,7 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
             "display_name": pa.nulls(count, pa.string()),
             "popularity": np.asarray(popularity, float),
             "popularity_as_of": np.zeros(count),
-            "lot": np.random.default_rng(0).random(count),
+            "hash_fraction": np.random.default_rng(0).random(count),
             "words": pa.array(texts, tokens),
             "repeats": pa.array(repeats, tokens),
         }
@@ -117,7 +123,7 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
 
 
 def simulated_corpus(folder, simulation, shards=1):
-    """The corpus of users with five or more answers, and its true topics if it has one shard."""
+    """The corpus of users with five or more answers, and their true topics in the shards' order."""
     block = draw_block(simulation, draw_topics(simulation), 0)
     users = block.answers["user_id"].to_numpy()
     kept = np.bincount(users)[users] >= 5
@@ -131,15 +137,47 @@ def simulated_corpus(folder, simulation, shards=1):
     corpus = make_corpus(
         folder, users[kept], texts, posts["score"], truth["popularity"], times, shards
     )
-    return corpus, truth["topic"].to_numpy()
+    return corpus, truth["topic"].to_numpy()[np.argsort(users[kept] % shards, kind="stable")]
+
+
+def model_of(corpus, settings):
+    return KINDS[settings.model].load()(corpus, settings)
+
+
+def stage_for(problem, name="test", cores=None):
+    engine = LocalEngine(program_of(model_of(problem.corpus, problem.settings)), cores)
+    return Stage(engine, problem, name)
+
+
+def first_shard(corpus):
+    return program_of(model_of(corpus, Settings())).open_shard(0)
 
 
 @contextmanager
-def fitter_for(corpus, ancestor=None):
+def fitter_for(corpus, settings, previous=None):
+    model = model_of(corpus, settings)
     with tempfile.TemporaryDirectory() as folder:
-        stages = Stages(partial(LocalEngine, program(corpus)), Location.of(folder))
+        stages = Stages(partial(LocalEngine, program_of(model), 1), Location.of(folder))
         with closing(stages):
-            yield Fitter(stages, Progress(), ancestor)
+            yield Fitter(model, stages, previous=previous)
+
+
+def fit_shards(corpus, settings, folder):
+    """A fit and its tables without Spark. Called again on a folder, it resumes from its checkpoint."""
+    folder, model = Location.of(folder), model_of(corpus, settings)
+    with tempfile.TemporaryDirectory() as name:
+        draft = Draft(folder / "run", scratch := Location.of(name), folder)
+        checkpoint = Checkpoint(folder / "checkpoints", "key", scratch / "stages")
+        checkpoint.restore()
+        engines = partial(LocalEngine, program_of(model), 1)
+        with closing(Stages(engines, scratch / "stages", checkpoint)) as stages:
+            write_result(fitter := Fitter(model, stages), *fitter.fit(), draft)
+    return {table.name: pq.read_table(table.uri) for table in draft.folder.children()}
+
+
+def coefficients_in(result):
+    (part,) = result.parts
+    return {(row["model"], row["term"]): Coefficient(**row) for row in part.rows.to_pylist()}
 
 
 def saved_state(fitter, stage, name, shards):
@@ -147,13 +185,13 @@ def saved_state(fitter, stage, name, shards):
     return np.concatenate([read_arrays(state_file(folder, shard))[name] for shard in range(shards)])
 
 
-def fit_simulation(simulation, settings):
-    """The fit, its estimated topics and the true ones."""
+def fit_simulation(simulation, settings, shards=1):
+    """The fit's result, its estimated topics and the true ones."""
     with tempfile.TemporaryDirectory() as folder:
-        corpus, truth = simulated_corpus(folder, simulation)
-        with fitter_for(corpus) as fitter:
-            fit = fit_ptem(fitter, corpus, settings)
-            return fit, saved_state(fitter, "adjusted", "best_topics", 1), truth
+        corpus, truth = simulated_corpus(folder, simulation, shards)
+        with fitter_for(corpus, settings) as fitter:
+            _, result = fitter.fit()
+            return result, saved_state(fitter, result.stage, "best_topics", shards), truth
 
 
 def cross_table(first, second):

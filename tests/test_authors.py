@@ -11,22 +11,19 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import gammaln
 
-from ptem_spark.arrays import write_table
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.corpus.thread_files import people_file
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.engines.base import EngineLost
-from ptem_spark.engines.local import LocalEngine
-from ptem_spark.files import Location
+from ptem_spark.files.ipc import write_table
+from ptem_spark.files.location import Location
 from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.heldout import HeldOut
-from ptem_spark.models.authors.model import program
-from ptem_spark.models.workbench import Problem
+from ptem_spark.models.base import Problem
 from ptem_spark.settings import Settings
 from tests.community import THEME_WORDS, authority_on, community
-from tests.support import THREAD_FIT, assert_same_tables, manifest_of, sizes, table_of, tables_of
+from tests.support import THREAD_FIT, manifest_of, sizes, stage_for, table_of, tables_of
 
 MODELS = ("at", "art", "cat")
 PEOPLE = ["a", "b", "c", "d"]
@@ -47,18 +44,20 @@ def threads_table(threads):
     }
     zeros = np.zeros(len(threads), int)
     return pa.table(
-        columns | {"words": tokens, "repeats": tokens, "lot": zeros * 1.0, "time": zeros}
+        columns | {"words": tokens, "repeats": tokens, "hash_fraction": zeros * 1.0, "time": zeros}
     )
 
 
 def chain_for(folder, threads, model, topics):
     folder, words = Location.of(folder), 1 + max(max(thread[3]) for thread in threads)
     write_table(shard_file(folder, 0), threads_table(threads))
-    write_table(people_file(folder), pa.table({"user_id": PEOPLE}))
-    corpus = Corpus(folder, Vocabulary(["w"] * words, None), [1], 1, len(PEOPLE), None, 0, 0)
+    write_table(people_file(folder), people := pa.table({"user_id": PEOPLE}))
+    corpus = Corpus(
+        folder, Vocabulary(["w"] * words, None), [1], 1, len(PEOPLE), None, 0, 0, people=people
+    )
     settings = Settings(model=model, alpha=ALPHA, gamma=GAMMA, eta=ETA)
-    chain = Chain(LocalEngine(program(corpus, settings)), Problem(corpus, settings, topics), "test")
-    chain.scatter()
+    chain = Chain(stage_for(Problem(corpus, settings, topics)))
+    chain.initialize()
     return chain
 
 
@@ -103,7 +102,7 @@ def drawn_states(chain, model, draws, spacing=4):
     for _ in range(draws):
         for _ in range(spacing):
             chain.sweep()
-        yield tuple(state["topics"].tolist()), tuple(names[source] for source in state["sources"])
+        yield tuple(state.topics.tolist()), tuple(names[source] for source in state.sources)
 
 
 @pytest.mark.parametrize("draws", sizes(6000, 100_000))
@@ -139,7 +138,7 @@ def test_a_sweep_reaches_every_thread_and_keeps_the_counts(tmp_path):
             (asker, responders, None, sorted(random.integers(60, size=random.integers(1, 9))))
         )
     chain = chain_for(tmp_path, sorted(threads), "art", 200)
-    topics = chain.engine._states[0]["topics"]
+    topics = chain.engine._states[0].topics
     topics[:] = 0
     chain.recount()
     for _ in range(40):
@@ -177,7 +176,7 @@ def test_held_out_threads_back_off_and_their_best_responder_plays_no_part(tmp_pa
     chain = chain_for(tmp_path, [("a", ["b"], "b", [0] * 9), ("a", ["c"], None, [1] * 6)], "cat", 2)
     for _ in range(20):
         chain.sweep()
-    topics, phi = chain.engine._states[0]["topics"], chain.word_probabilities()
+    topics, phi = chain.engine._states[0].topics, chain.word_probabilities()
     b, c, everyone = (
         (np.bincount(part, minlength=2) + ALPHA) / (len(part) + 2 * ALPHA)
         for part in (topics[:9], topics[9:], topics)
@@ -272,25 +271,6 @@ def test_threads_with_no_pair_are_counted_and_change_nothing(ptem, site, site_st
     dropped, expected = manifest_of(tmp_path / "out")["dropped"], tables_of(site_stores("at"))
     assert (dropped["no_pair"], dropped["no_question"]) == (4, 1)
     assert all(table.equals(expected[name]) for name, table in tables_of(tmp_path / "out").items())
-
-
-def test_a_lost_engine_and_a_killed_job_give_the_same_tables(
-    ptem, site, site_stores, tmp_path, monkeypatch
-):
-    expected, calls, original = site_stores("cat"), [], LocalEngine.run
-
-    def run(self, step, /, **shared):
-        calls.append(step)
-        if len(calls) in (200, 250):
-            raise EngineLost("Lost.") if len(calls) == 200 else MemoryError()
-        return original(self, step, **shared)
-
-    monkeypatch.setattr(LocalEngine, "run", run)
-    statuses = [
-        ptem("fit", site, "--output", tmp_path, "--model", "cat", *THREAD_FIT)[0] for _ in range(2)
-    ]
-    assert (statuses, manifest_of(tmp_path)["resumed"]) == ([1, 0], True)
-    assert_same_tables(expected, tmp_path)
 
 
 def test_a_refit_keeps_topic_ids_and_a_search_finds_enough_topics(ptem, site_stores, tmp_path):

@@ -97,6 +97,7 @@ def start(source, output, *flags):
     )
 
 
+@pytest.mark.integration
 def test_a_killed_job_leaves_the_status_running(site, tmp_path):
     store = released_store("0.2.0", tmp_path)
     job = start(site, store)
@@ -115,6 +116,7 @@ def test_a_killed_job_leaves_the_status_running(site, tmp_path):
         [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM), (os.kill, signal.SIGINT)],
     ),
 )
+@pytest.mark.integration
 def test_a_signal_during_a_spark_stage_ends_the_job_in_one_line(site, tmp_path, signals):
     for number, (send, sent) in enumerate(signals):
         slowly = (

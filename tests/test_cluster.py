@@ -25,6 +25,7 @@ from tests.support import (
     submit,
 )
 
+pytestmark = pytest.mark.integration
 BRIEF = ("--max-sweeps", "12")
 
 

@@ -14,8 +14,9 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
-from ptem_spark import progress
-from ptem_spark.models.ptem.shard_tables import top_experts
+from ptem_spark.common import progress
+from ptem_spark.models.ptem.shard_tables import EXPERT_ORDER
+from ptem_spark.models.ranking import ranked_in_topic
 from tests.support import (
     ROOT,
     SMALL_FIT,
@@ -130,9 +131,8 @@ def test_three_lucky_answers_do_not_top_the_experts(ptem, forum, tmp_path):
     experts = table_of(tmp_path / "out", "experts").to_pandas()
     topic = experts.query("user_id == 1002").topic.item()
     assert experts.query(f"topic == {topic}").user_id.tolist()[:2] == [1002, 1001]
-    assert top_experts(table_of(tmp_path / "out", "expertise")).equals(
-        table_of(tmp_path / "out", "experts")
-    )
+    answered = table_of(tmp_path / "out", "expertise").filter(pc.field("answers") > 0)
+    assert ranked_in_topic(answered, EXPERT_ORDER).equals(table_of(tmp_path / "out", "experts"))
 
 
 def test_shuffled_rows_and_text_ids_give_identical_tables(ptem, forum, store, tmp_path):

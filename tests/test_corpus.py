@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ptem_spark.corpus.dealing import deal
+from ptem_spark.corpus.partitioning import assign_shards
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, forum_in, prepared
 from tests.support import dump_xml
@@ -166,4 +166,4 @@ def test_shards_hold_whole_users_and_equal_tokens(spark, forum, tmp_path):
 
 def test_a_shard_past_the_limit_is_refused():
     with pytest.raises(InputError, match="--shards"):
-        deal({1: 6 * 10**8, 2: 6 * 10**8}, 1, "user_id")
+        assign_shards({1: 6 * 10**8, 2: 6 * 10**8}, 1, "user_id")

@@ -1,7 +1,8 @@
-"""The examples in the README and the manual, run in one folder as a reader would run them."""
+"""The examples in the README and the manual, each page in a folder of its own."""
 
 import re
 import shlex
+import shutil
 from importlib.util import find_spec
 
 import pandas as pd
@@ -9,10 +10,10 @@ import py7zr
 import pytest
 
 from tests.community import community
-from tests.support import ROOT, dump_xml, submit
+from tests.support import ROOT, command, dump_xml, submit
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SCRIPTS_OWN = {"test", "slow", "lint", "extras"}
+SCRIPTS_OWN = {"test", "integration", "slow", "lint", "extras"}
 NAMES_A_CLUSTER = re.compile(r"://HOST|s3a://|/shared/|/lake/")
 
 
@@ -27,8 +28,8 @@ def commands(page):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """The files that the examples name."""
+def files(spark, tmp_path_factory):
+    """Those that the examples name, with the store that the README has its reader make."""
     folder, (posts, _) = tmp_path_factory.mktemp("reader"), community()
     posts = posts.assign(title=posts.title.str.partition(" ")[0])
     posts.to_parquet(folder / "posts.parquet")
@@ -41,26 +42,34 @@ def folder(tmp_path_factory):
     later.query("post_type_id == 2").to_csv(folder / "new-answers.csv")
     forum = posts.rename(columns={"owner_user_id": "author", "score": "likes"})
     forum.assign(dislikes=0).to_csv(folder / "forum.csv")
+    archive = folder / "beer.stackexchange.com.7z"
+    assert command("fit", archive, "--output", folder / "out", "--topics", 4)[0] == 0
     return folder
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(ptem, spark, folder, monkeypatch, page):
-    monkeypatch.chdir(folder)
-    for command in commands(page):
-        if command[0] == "benchmark":
-            assert find_spec(f"benchmarks.{command[1]}")
-        elif NAMES_A_CLUSTER.search(" ".join(command)):
-            command = [ROOT / word if word.startswith("conf/") else word for word in command]
-            done = submit(*command, "--dry-run")
+@pytest.mark.integration
+def test_the_examples_run(ptem, files, tmp_path, monkeypatch, page):
+    made = shutil.ignore_patterns(*["out"] * (page.name == "README.md"))
+    monkeypatch.chdir(folder := shutil.copytree(files, tmp_path / "reader", ignore=made))
+    for words in commands(page):
+        if words[0] == "benchmark":
+            assert find_spec(f"benchmarks.{words[1]}")
+        elif NAMES_A_CLUSTER.search(" ".join(words)):
+            words = [ROOT / word if word.startswith("conf/") else word for word in words]
+            done = submit(*words, "--dry-run")
             assert done.returncode == 0, done.stderr
-        elif command[0] not in SCRIPTS_OWN:
-            status, _, errors = ptem(*command)
-            assert status == 0, (command, errors)
+        elif words[0] not in SCRIPTS_OWN:
+            status, _, errors = ptem(*words)
+            assert status == 0, (words, errors)
     for script in examples(page, "python"):
         if "airflow" not in script:
             # The tests' JVM keeps the working folder that it started in.
             exec(re.sub(r'"(posts.parquet|saved)"', rf'"{folder}/\1"', script), {})
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists()

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from pyarrow import flight
 
 from ptem_spark.engines import channel, messages, probe
-from ptem_spark.engines.base import EngineLost, Program, Sums
+from ptem_spark.engines.base import EngineLost, Program, ShardState, Sums
 from ptem_spark.engines.channel import Hub, Link
 from ptem_spark.engines.choice import EngineChoice
 from ptem_spark.engines.resident import ResidentEngine
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution
 from tests.support import sizes
 
@@ -29,16 +29,16 @@ LOOPBACK = {"bind": "127.0.0.1", "host": "127.0.0.1", "port": 0}
 def toy_program():
     # Defined here so that Spark sends the steps by value.
     def add(shard, state, *, amount):
-        state["total"] = state.get("total", np.zeros(2000, np.int32)) + amount
+        state.total = getattr(state, "total", np.zeros(2000, np.int32)) + amount
         return {
-            "total": state["total"].copy(),
+            "total": state.total.copy(),
             "float": np.array([1e16, 1.0, -1e16, 1.0, 3.0][shard]),
         }
 
     def fail(shard, state):
         raise ZeroDivisionError("a fault in the model")
 
-    return Program(int, [5, 1, 4, 2, 3], (add, fail))
+    return Program(int, ShardState, [5, 1, 4, 2, 3], (add, fail))
 
 
 @pytest.mark.parametrize("name", ["local", "staged", "resident"])

@@ -9,18 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from ptem_spark.engines.local import LocalEngine
-from ptem_spark.models.lanes import padded
+from ptem_spark.kernels.lanes import padded
+from ptem_spark.kernels.randomness import open_stream, standard_normal, uniform
+from ptem_spark.models.base import Problem
 from ptem_spark.models.ptem import cells, steps
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.model import program
-from ptem_spark.models.ptem.shard import Texts, open_shard
+from ptem_spark.models.ptem.shard import State, Texts
 from ptem_spark.models.ptem.word_term import multiply_words
-from ptem_spark.models.randomness import open_stream, standard_normal, uniform
-from ptem_spark.models.workbench import Problem
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
-from tests.support import make_corpus, simulated_corpus
+from tests.support import first_shard, make_corpus, simulated_corpus, stage_for
 
 SIGNIFICANCE = 1e-4
 GRID = np.linspace(-40, 40, 400_001)
@@ -69,15 +67,15 @@ def assert_matches(draws, probabilities):
 
 
 def draw_states(corpus, topic_count, alpha, gamma, theta, draws, spacing):
-    shard = open_shard(corpus.folder, 0)
-    state, found = {"topics": np.zeros(len(shard), np.int16)}, []
-    counts = steps.counts_by_word(shard, state["topics"], corpus.words, topic_count)
+    shard = first_shard(corpus)
+    state, found = State({"topics": np.zeros(len(shard), np.int16)}), []
+    counts = steps.counts_by_word(shard, state.topics, corpus.words, topic_count)
     priors = {"topic_count": topic_count, "alpha": alpha, "gamma": gamma}
     for sweep in range(draws * spacing):
-        shared = {"theta": theta, "coldness": 1.0, "share": 1.0, "key": str(sweep)}
+        shared = {"theta": theta, "inverse_temperature": 1.0, "share": 1.0, "key": str(sweep)}
         counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
         if sweep % spacing == spacing - 1:
-            found.append(np.ravel_multi_index(state["topics"], [topic_count] * len(shard)))
+            found.append(np.ravel_multi_index(state.topics, [topic_count] * len(shard)))
     return found
 
 
@@ -99,13 +97,13 @@ def test_votes_can_overrule_words_by_more_than_a_float_holds(tmp_path):
     texts, votes = [[0] * 80, [0] * 80, [1] * 80], [0, 30_000, 0]
     corpus = make_corpus(tmp_path, [0, 0, 0], texts, votes, [0, 0, 0])
     theta = np.array([5.0, 0, 2.0, 0, np.log(1e4)])
-    shard, state = open_shard(corpus.folder, 0), {"topics": np.array([1, 0, 1], np.int16)}
-    counts = steps.counts_by_word(shard, state["topics"], 2, 2)
+    shard, state = first_shard(corpus), State({"topics": np.array([1, 0, 1], np.int16)})
+    counts = steps.counts_by_word(shard, state.topics, 2, 2)
     for sweep in range(50):
-        shared = {"theta": theta, "coldness": 1.0, "share": 1.0, "key": str(sweep)}
+        shared = {"theta": theta, "inverse_temperature": 1.0, "share": 1.0, "key": str(sweep)}
         priors = {"topic_count": 2, "alpha": 1.0, "gamma": 0.01}
         counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
-        assert state["topics"].tolist() == [1, 0, 1]
+        assert state.topics.tolist() == [1, 0, 1]
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
@@ -174,13 +172,12 @@ def test_streams_are_uniform_and_normal():
 
 def test_synced_counts_equal_a_recount(tmp_path):
     corpus, _ = simulated_corpus(tmp_path, Simulation(words_per_answer=3, gamma=0.5), shards=5)
-    engine = LocalEngine(program(corpus))
-    chain = Chain(engine, Problem(corpus, Settings(), 7), "test")
-    chain.scatter(1.0)
+    chain = Chain(stage_for(Problem(corpus, Settings(), 7)))
+    chain.initialize(1.0)
 
     def by_hand(shard, state):
         counts = np.zeros((corpus.words, 7), int)
-        for words, topic in zip(shard.table["words"].to_pylist(), state["topics"], strict=True):
+        for words, topic in zip(shard.table["words"].to_pylist(), state.topics, strict=True):
             np.add.at(counts, (words, topic), 1)
         return {"counts": counts}
 
@@ -188,4 +185,4 @@ def test_synced_counts_equal_a_recount(tmp_path):
         before = chain.word_topic.copy()
         chain.sweep(np.array([-0.5, 0.2, 0.5, 0, 0.7]))
         assert not np.array_equal(before, chain.word_topic)
-        np.testing.assert_array_equal(chain.word_topic, engine.run(by_hand)["counts"])
+        np.testing.assert_array_equal(chain.word_topic, chain.engine.run(by_hand)["counts"])

@@ -10,7 +10,10 @@ import pytest
 
 from tests.support import DATA, ROOT, SMALL_FIT, environment, latest
 
-pytestmark = pytest.mark.skipif(not find_spec("uv"), reason="no uv: run ./submit.sh extras")
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.skipif(not find_spec("uv"), reason="no uv: run ./submit.sh extras"),
+]
 UV = (sys.executable, "-m", "uv")
 
 

@@ -9,11 +9,13 @@ import pytest
 
 from ptem_spark import open_run
 from ptem_spark.cli.main import run
-from ptem_spark.files import Location
-from ptem_spark.store.run import Run
+from ptem_spark.files.location import Location
+from ptem_spark.results.run import Run
 from tests import lake
 from tests.community import community
 from tests.support import THREAD_FIT, dump_xml, sizes, submit, tables_of
+
+pytestmark = pytest.mark.integration
 
 
 def assert_same_run(found, expected):
@@ -86,7 +88,7 @@ def test_files_and_catalog_tables(spark, dump, fit, unchanged, tmp_path):
         unchanged(source)
 
 
-@lake.needed
+@pytest.mark.lake
 def test_iceberg_at_its_newest_snapshot(spark, dump, fit, unchanged):
     dump.frame.limit(9).writeTo("ice.forum.posts").createOrReplace()
     dump.frame.writeTo("ice.forum.posts").createOrReplace()
@@ -95,14 +97,14 @@ def test_iceberg_at_its_newest_snapshot(spark, dump, fit, unchanged):
     unchanged(spark.conf.get("spark.sql.catalog.ice.warehouse") + "/forum/posts")
 
 
-@lake.needed
+@pytest.mark.lake
 def test_delta_at_its_newest_version(dump, fit, tmp_path):
     for frame in (dump.frame.limit(9), dump.frame):
         frame.write.format("delta").mode("overwrite").save(str(tmp_path / "delta"))
     assert fit(tmp_path / "delta")["version"] == 1
 
 
-@lake.needed
+@pytest.mark.lake
 def test_input_store_and_output_on_s3(ptem, spark, dump, fit, unchanged, tmp_path):
     root = f"s3a://{lake.BUCKET}/{tmp_path.name}"
     dump.frame.write.parquet(f"{root}/posts")
@@ -127,15 +129,15 @@ def test_input_store_and_output_on_s3(ptem, spark, dump, fit, unchanged, tmp_pat
     "table_format, database",
     [
         ("parquet", "plain"),
-        pytest.param("iceberg", "ice.results", marks=lake.needed),
-        pytest.param("delta", "deltas", marks=lake.needed),
+        pytest.param("iceberg", "ice.results", marks=pytest.mark.lake),
+        pytest.param("delta", "deltas", marks=pytest.mark.lake),
     ],
 )
 def test_publishing_again_adds_no_rows_and_keeps_other_runs(
     ptem, spark, site_stores, monkeypatch, table_format, database
 ):
-    # Two tables show it all, and Delta takes seconds for each.
-    monkeypatch.setattr(Run, "table_names", ["topics"])
+    # A public and a private table show it all, and Delta takes seconds for each.
+    monkeypatch.setattr(Run, "table_names", ["routing_posts", "topics"])
     stores = [site_stores(model) for model in ("ptem", "cat", "ptem")]
     for store in stores:
         status, _, errors = ptem(
@@ -150,9 +152,22 @@ def test_publishing_again_adds_no_rows_and_keeps_other_runs(
         open_run(stores[1]).id: (4, 4),
     }
     assert spark.table(f"{database}.runs").count() == 2
+    assert {row.tableName for row in spark.sql(f"show tables in {database}").collect()} == {
+        "runs",
+        "topics",
+    }
 
 
-@lake.needed
+def test_a_catalog_gets_no_table_that_holds_the_inputs_own_text(ptem, spark, tmp_path):
+    (source := tmp_path / "posts.csv").write_text(community(80)[0].to_csv(index=False) + "oops,1\n")
+    flags = ("--allow-bad-rows", "--since", "2020-01-10", "--publish-to", "public", *THREAD_FIT)
+    assert ptem("fit", source, "--output", tmp_path / "store", *flags)[0] == 0
+    published = {row.tableName for row in spark.sql("show tables in public").collect()}
+    private = {"bad_rows", "routing_posts", "routing_terms", "unmodelled_answers"}
+    assert set(open_run(tmp_path / "store").table_names) ^ published == private | {"runs"}
+
+
+@pytest.mark.lake
 @pytest.mark.slow
 def test_a_job_of_its_own_with_sparks_s3_settings_delta_and_a_metastore(
     spark, site, site_stores, tmp_path, monkeypatch

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from ptem_spark.errors import InputError
+from ptem_spark.models.kinds import unused_settings
 from ptem_spark.settings import Settings
-from tests import lake
 from tests.community import THEME_WORDS, authority_on
 from tests.preparing import forum_in, posts_in
 from tests.support import THREAD_FIT, command, manifest_of, table_of, warnings_of
@@ -29,7 +29,7 @@ def read(spark, tmp_path):
         getattr(table, f"to_{name.partition('.')[2]}")(tmp_path / name, **saving or {})
         with posts_in(spark, tmp_path / name, tmp_path, Settings(**settings)) as found:
             answers = pd.DataFrame(found.answers().collect(), columns=found.answers().columns)
-            warnings = getattr(found, "all_warnings", list)()
+            warnings = found.all_warnings()
             return found.audit, {w["code"]: w["text"] for w in warnings}, answers
 
     return saved_and_read
@@ -103,7 +103,7 @@ def test_arrow_reads_parquet_as_spark_does_where_hadoop_cannot_run(
 ):
     posts.to_parquet(tmp_path / "posts", partition_cols=["post_type_id"], row_group_size=100)
     expected = sorted(forum_in(spark, tmp_path / "posts", tmp_path).posts.collect())
-    monkeypatch.setattr("ptem_spark.jvm.has_file_systems", lambda: False)
+    monkeypatch.setattr("ptem_spark.spark.private.has_file_systems", lambda: False)
     assert sorted(forum_in(spark, tmp_path / "posts", tmp_path).posts.collect()) == expected
 
 
@@ -234,7 +234,7 @@ def delta(spark, site, tmp_path):
     return tmp_path / "delta"
 
 
-@lake.needed
+@pytest.mark.lake
 def test_a_delta_tables_deleted_rows_are_never_read(spark, delta, tmp_path):
     # Arrow has no driver for Hadoop's view of another file system.
     spark._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.lake.link./data", tmp_path.as_uri())
@@ -326,4 +326,4 @@ def test_a_flag_that_could_have_no_effect_is_refused(tmp_path, monkeypatch, argu
 def test_settings_that_turn_out_to_have_no_effect_are_named(read, posts):
     assert "--where" in read(posts, where="score > -1")[1]["unused_setting"]
     assert "no votes table" in read(posts, column=["votes.id=key"])[1]["unused_setting"]
-    assert Settings(model="at", eta=3, preset="paper").unused == ["eta"]
+    assert unused_settings(Settings(model="at", eta=3, preset="paper")) == ["eta"]

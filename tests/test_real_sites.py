@@ -3,17 +3,14 @@
 import numpy as np
 import pytest
 
-from ptem_spark.engines.local import LocalEngine
-from ptem_spark.models.ptem.assessment import normalized_mutual_information
+from ptem_spark.fit.program import normalized_mutual_information
+from ptem_spark.models.base import Problem
+from ptem_spark.models.ptem import start
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.em import first_theta
-from ptem_spark.models.ptem.fitting import cold_start
-from ptem_spark.models.ptem.model import program
-from ptem_spark.models.ptem.start import planned_sweeps
-from ptem_spark.models.workbench import Problem
+from ptem_spark.models.ptem.start import cold_start
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, prepared
-from tests.support import cross_table, fitter_for, manifest_of, saved_state, table_of
+from tests.support import cross_table, fitter_for, manifest_of, saved_state, stage_for, table_of
 
 # answers, users, votes, popularity, β0, its error, β1, β2, its error, ξ
 ONE_TOPIC = {
@@ -73,6 +70,7 @@ def test_one_topic_is_the_mixed_model_that_glmmtmb_fits(ptem, data, tmp_path, si
         ("atheism-2011", 10, -0.045, 0.067),
     ],
 )
+@pytest.mark.integration
 def test_adjusted_popularity(ptem, data, tmp_path, site, topics, expected, error):
     assert ptem("fit", data / site, "--topics", topics, "--output", tmp_path)[0] == 0
     assert coefficients_of(tmp_path, "adjusted")["popularity"]["estimate"] == pytest.approx(
@@ -87,19 +85,16 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
     whole = prepared(spark, data / ONSTARTUPS, tmp_path / "one", Settings(shards=1))
     split = prepared(spark, data / ONSTARTUPS, tmp_path / "default", Settings())
     assert split.shards > 1
-    with fitter_for(whole) as fitter:
-        fitted = fitter.fit("serial", Problem(whole, Settings(), 30))
+    with fitter_for(whole, Settings()) as fitter:
+        fitted = fitter.run_chain("serial", Problem(whole, Settings(), 30))
         final = saved_state(fitter, fitted.stage, "topics", 1)
     topic_of = dict(zip(documents_of(whole)["answer_id"].to_pylist(), final, strict=True))
 
     def adopt(shard, state):
-        state["topics"] = np.array([topic_of[id] for id in shard.table["answer_id"].to_pylist()])
+        state.topics = np.array([topic_of[id] for id in shard.table["answer_id"].to_pylist()])
         return {}
 
-    chain, theta = (
-        Chain(LocalEngine(program(split)), Problem(split, Settings(), 30), "split"),
-        fitted.last.theta,
-    )
+    chain, theta = Chain(stage_for(Problem(split, Settings(), 30), "split")), fitted.last.theta
     chain.engine.run(adopt)
     chain.recount()
     log_joints = []
@@ -113,18 +108,20 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
 
 
 @pytest.mark.slow
-def test_independent_starts_agree_and_predict_as_well_as_annealing(spark, data, tmp_path):
+def test_independent_starts_agree_and_predict_as_well_as_annealing(
+    spark, data, tmp_path, monkeypatch
+):
     corpus = prepared(spark, data / ONSTARTUPS, tmp_path, Settings())
 
     def annealing_alone(chain):
-        chain.scatter(chain.problem.share)
-        for coldness in np.geomspace(0.07, 1, planned_sweeps(chain.problem)):
-            chain.sweep(coldness=coldness)
-        return first_theta(chain)
+        chain.initialize(chain.problem.share)
+        for inverse_temperature in np.geomspace(0.07, 1, start.planned_sweeps(chain.problem)):
+            chain.sweep(inverse_temperature=inverse_temperature)
 
     def fit(seed, share, begin):
-        with fitter_for(corpus) as fitter:
-            fitted = fitter.fit("chain0", Problem(corpus, Settings(seed=seed), 30, share), begin)
+        monkeypatch.setattr(start, "cold_start", begin)
+        with fitter_for(corpus, settings := Settings(seed=seed)) as fitter:
+            fitted = fitter.run_chain("chain0", Problem(corpus, settings, 30, share))
             return fitted, saved_state(fitter, fitted.stage, "best_topics", corpus.shards)
 
     fits = [fit(seed, 1.0, cold_start) for seed in range(1, 7)]
@@ -135,7 +132,7 @@ def test_independent_starts_agree_and_predict_as_well_as_annealing(spark, data, 
         for begin in (cold_start, annealing_alone)
     )
     print(
-        f"NMI {agreements}, sweeps {[f.sweeps for f, _ in fits]}, held-out {ours} against {annealed}"
+        f"NMI {agreements}, sweeps {[f.last.sweeps for f, _ in fits]}, held-out {ours} against {annealed}"
     )
     assert np.mean(agreements) >= 0.70
     assert ours >= annealed

@@ -5,27 +5,29 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
 
+from ptem_spark.common.units import GIB
 from ptem_spark.engines.base import EngineLost
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.pipeline.memory import check_memory
-from ptem_spark.units import GIB
+from ptem_spark.files.location import Location
+from ptem_spark.fit.memory import check_memory
+from ptem_spark.settings import Settings
+from tests.preparing import prepared
 from tests.support import (
     SMALL_FIT,
     assert_same_tables,
     environment,
+    fit_shards,
     latest,
     make_corpus,
     manifest_of,
     status_of,
 )
-
-SEARCH = (*SMALL_FIT[2:], "--topics", "3,4,5")
 
 
 @pytest.fixture
@@ -48,43 +50,52 @@ def failing(monkeypatch):
     return arrange
 
 
-def test_a_search_resumes_and_replays_to_the_same_tables(ptem, forum, tmp_path, failing):
+@pytest.mark.parametrize("model", ["ptem", "cat"])
+def test_a_search_resumes_and_replays_to_the_same_tables(spark, site, tmp_path, failing, model):
+    settings = Settings(
+        model=model, topics="3,4,5", shards=3, max_df=1, chains=1 + (model == "cat")
+    )
+    fit = partial(fit_shards, prepared(spark, site, tmp_path, settings), settings)
     steps = failing(None)
-    assert ptem("fit", forum, "--output", tmp_path / "calm", *SEARCH)[0] == 0
-    total = len(steps)
+    calm, total = fit(tmp_path / "calm"), len(steps)
 
     failing(EngineLost("Lost."), 100, total // 2, total - 20, total)
-    assert ptem("fit", forum, "--output", tmp_path / "lost", *SEARCH)[0] == 0
-    assert_same_tables(tmp_path / "calm", tmp_path / "lost")
+    assert fit(tmp_path / "lost") == calm
 
-    failing(MemoryError("Out of memory"), total * 3 // 4)
-    assert ptem("fit", forum, "--output", tmp_path / "died", *SEARCH)[0] == 1
-    assert status_of(tmp_path / "died")["status"] == "failed"
+    failing(MemoryError("Out of memory"), total * 7 // 8)
+    with pytest.raises(MemoryError):
+        fit(tmp_path / "died")
     assert len({path.parent for path in (tmp_path / "died").glob("checkpoints/*/*/state-*")}) <= 3
     steps = failing(None)
-    assert ptem("fit", forum, "--output", tmp_path / "died", *SEARCH)[0] == 0
+    assert fit(tmp_path / "died") == calm
     assert len(steps) < total / 2
-    assert_same_tables(tmp_path / "calm", tmp_path / "died")
 
 
-@pytest.mark.parametrize("change", ["setting", "input", "damage"])
-def test_a_stale_or_damaged_checkpoint_is_never_resumed(ptem, forum, tmp_path, failing, change):
-    output, flags = tmp_path / "store", SMALL_FIT
+def test_only_a_checkpoint_that_is_whole_and_of_the_same_job_is_resumed(
+    ptem, forum, store, tmp_path, failing
+):
     failing(MemoryError(), 1000)
-    assert ptem("fit", forum, "--output", output, *flags)[0] == 1
-    saved = next(output.glob("checkpoints/*/chain0-start.record"))
-    if change == "setting":
-        flags = (*flags, "--gamma", "0.02")
-    elif change == "input":
-        posts = pq.read_table(forum / "posts").to_pandas()
-        posts.loc[0, "score"] += 1
-        posts.to_parquet(forum := tmp_path / "posts.parquet")
-    else:
-        saved.write_bytes(saved.read_bytes()[:-1])
+    assert ptem("fit", forum, "--output", tmp_path / "died", *SMALL_FIT)[0] == 1
+    assert status_of(tmp_path / "died")["status"] == "failed"
     failing(None)
-    assert ptem("fit", forum, "--output", output, *flags)[0] == 0
-    assert not manifest_of(output)["resumed"]
-    assert not (output / "checkpoints").exists()
+    posts = pq.read_table(forum / "posts").to_pandas()
+    posts.loc[0, "score"] += 1
+    posts.to_parquet(changed := tmp_path / "posts.parquet")
+    jobs = {
+        "same": [forum],
+        "damaged": [forum],
+        "setting": [forum, "--gamma", 0.02],
+        "input": [changed],
+    }
+    for name, job in jobs.items():
+        output = shutil.copytree(tmp_path / "died", tmp_path / name)
+        if name == "damaged":
+            saved = next(output.glob("checkpoints/*/chain0-start.record"))
+            saved.write_bytes(saved.read_bytes()[:-1])
+        assert ptem("fit", *job, "--output", output, *SMALL_FIT)[0] == 0
+        assert manifest_of(output)["resumed"] == (name == "same"), name
+        assert not (output / "checkpoints").exists()
+    assert_same_tables(store, tmp_path / "same")
 
 
 @pytest.mark.parametrize("target", ["index.json", "expertise/", "manifest.json", "LATEST"])

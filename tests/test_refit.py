@@ -88,6 +88,7 @@ def test_inherited_ids_are_a_permutation_that_keeps_what_it_can():
     assert inherited_ids(np.array([4, 0, 2]), 5).tolist() == [1, 0, 2]
 
 
+@pytest.mark.integration
 def test_the_beer_site_keeps_its_topic_ids_over_the_years(ptem, data, tmp_path):
     assert ptem("refit", data / "beer-2014", "--output", tmp_path, "--topics", 10)[0] == 0
     for site in ("beer-2016", "beer-2020.7z"):
@@ -100,4 +101,4 @@ def test_the_beer_site_keeps_its_topic_ids_over_the_years(ptem, data, tmp_path):
             f"{site}: {changes.count('kept')} topics kept, {same:.0%} of answers kept their topic"
         )
         assert "renumbered" not in changes
-        assert same > 0.5
+        assert same >= 0.955

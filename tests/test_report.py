@@ -49,6 +49,7 @@ def visit():
 
 
 @pytest.mark.parametrize("model", ["ptem", "cat", "at"])
+@pytest.mark.integration
 def test_the_report_works_offline_on_a_phone_and_keeps_text_as_text(visit, site_stores, model):
     with visit(latest(site_stores(model)) / "report.html") as page:
         shown = HOSTILE.replace("\x1b", "\ufffd")
@@ -67,6 +68,7 @@ def test_the_report_works_offline_on_a_phone_and_keeps_text_as_text(visit, site_
             assert (page.locator("#user-topics tr").count() > 1) == (text != "zzz")
 
 
+@pytest.mark.integration
 def test_the_evaluation_has_its_own_page(visit, ptem, site, tmp_path):
     assert ptem("evaluate", site, "--output", tmp_path, "--sweeps", 10, *THREAD_FIT)[0] == 0
     with visit(tmp_path / "report.html") as page:

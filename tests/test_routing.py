@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 from scipy import optimize, special
 
-from ptem_spark.evaluation.metrics import Tally, paired_interval
+from ptem_spark.evaluation.metrics import Rankings, paired_interval
 from ptem_spark.routing.features import PRIOR_WEIGHTS
 from ptem_spark.routing.learning import (
     COUNT_ALONE,
     PRIOR_SD,
     Examples,
-    Lessons,
+    Replay,
     _check,
     fit_weights,
 )
@@ -103,12 +103,12 @@ def test_the_blend_is_the_maximum_of_its_posterior_and_yields_to_a_better_answer
         list(fit_weights(examples).values()), optimize.minimize(loss, prior).x, atol=1e-3
     )
     ranks = random.random(50)
-    assert Lessons(examples, _check(ranks / 2, ranks)).weights() == COUNT_ALONE
-    assert Lessons(examples, _check(ranks, ranks / 2)).weights() != COUNT_ALONE
+    assert Replay(examples, _check(ranks / 2, ranks)).weights() == COUNT_ALONE
+    assert Replay(examples, _check(ranks, ranks / 2)).weights() != COUNT_ALONE
 
 
 def test_metrics_against_sums_by_hand():
-    tally, scores = Tally("task"), np.array([[3.0, 2, 1], [1, 1, -np.inf], [1, 2, 3]])
+    tally, scores = Rankings("task"), np.array([[3.0, 2, 1], [1, 1, -np.inf], [1, 2, 3]])
     tally.add(
         "method", scores, np.array([1, 0, -1]), np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]], bool)
     )

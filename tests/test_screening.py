@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.corpus.placeholders import OtherOwners, stands_for_nobody
 from ptem_spark.corpus.stray_dates import Span, date_warnings, lifetime
-from ptem_spark.units import MICROS_PER_DAY
 
 
 def time(year):

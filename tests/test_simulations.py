@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 
 from ptem_spark.errors import InputError
-from ptem_spark.models.search import try_counts
+from ptem_spark.fit.search import try_counts
 from ptem_spark.simulation.draw import draw_block, draw_topics
 from ptem_spark.simulation.settings import Simulation
 from tests.studies import EFFECT_FORUM, NULL_FORUMS, TRUE_THETA, claims, column, covered, study
 from tests.support import sizes
+
+SHARDS = 4
+"""As onstartups has. Calibration must hold with the stale counts of AD-LDA."""
 
 
 @pytest.mark.parametrize("sets", sizes(5, 20))
@@ -30,7 +33,7 @@ def test_auto_picks_the_true_number_of_topics(size, topics):
 @pytest.mark.parametrize("size", sizes((16, 0.75, 0.6), (200, 0.89, 0.25)))
 def test_intervals_cover_the_truth(size):
     sets, coverage, error_tolerance = size
-    results = study(sets, {"topics": 5})
+    results = study(sets, {"topics": 5}, shards=SHARDS)
     assert all(result["converged"] for result in results)
     for term, truth in TRUE_THETA.items():
         share = covered(results, "paper", term, truth).mean()
@@ -46,7 +49,7 @@ def test_intervals_cover_the_truth(size):
 @pytest.mark.parametrize("size", sizes((6, 0.34), (200, 0.09)))
 def test_verdict_seldom_claims_an_effect_that_is_not_there(size, forum):
     sets, allowed = size
-    results = study(sets, NULL_FORUMS[forum])
+    results = study(sets, NULL_FORUMS[forum], shards=SHARDS)
     by_paper = ~covered(results, "paper", "popularity", 0)
     print(f"{forum}: claimed in {claims(results).mean():.1%}; the paper's in {by_paper.mean():.1%}")
     assert claims(results).mean() <= allowed
@@ -57,16 +60,18 @@ def test_the_papers_model_mistakes_skill_for_popularity():
     assert (column(results, "paper", "popularity", "ci_low") > 0).all()
 
 
-@pytest.mark.parametrize("sets", sizes(4, 100))
-def test_a_real_effect_is_recovered(sets):
-    results = study(sets, EFFECT_FORUM)
+@pytest.mark.parametrize("size", sizes((2, 1500), (100, EFFECT_FORUM["users"])))
+def test_a_real_effect_is_recovered(size):
+    sets, users = size
+    results = study(sets, EFFECT_FORUM | {"users": users}, shards=SHARDS)
     estimates, errors = (
         column(results, "adjusted", "popularity", f) for f in ("estimate", "std_error")
     )
     print(
         f"Mean {estimates.mean():.3f}, error {errors.mean():.3f}, power {claims(results).mean():.1%}"
     )
-    assert abs(estimates.mean() - EFFECT_FORUM["popularity"]) < 3 * errors.mean() / np.sqrt(sets)
+    effect, allowed = EFFECT_FORUM["popularity"], 3 * errors.mean() / np.sqrt(sets)
+    assert abs(estimates.mean() - effect) < allowed < effect
 
 
 @pytest.mark.parametrize("best", [1, 2, 7, 10, 37, 300, 512])

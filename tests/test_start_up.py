@@ -34,6 +34,7 @@ def inspected(tmp_path, *flags, **variables):
     return done.stdout
 
 
+@pytest.mark.integration
 def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
     home = tmp_path / "spark-3.3.0"
     for name, text in {
@@ -54,6 +55,7 @@ def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
 
 
 @pytest.mark.skipif(not newest_java(), reason="no Java 25 in /usr/lib/jvm")
+@pytest.mark.integration
 def test_java_25_scores_from_parquet_whatever_options_the_user_gives_it(site, tmp_path):
     job = ("score", released_store("0.2.0", tmp_path), site, "--output", tmp_path / "out")
     options = ("--driver-java-options", "-XX:TieredStopAtLevel=1 -Xss4m")

@@ -17,18 +17,21 @@ import pyarrow as pa
 import pytest
 
 from ptem_spark import InputError, open_run
-from ptem_spark.files import Location
-from ptem_spark.run_ids import new_run_id
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import write_part
+from ptem_spark.files.run_ids import new_run_id
+from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import EVERY_TABLE, PRIVATE, public_tables
 from ptem_spark.store import claims
+from ptem_spark.store.drafts import Draft
 from ptem_spark.store.jobs import claim_of, claiming, reading_latest
 from ptem_spark.store.outputs import replacing
 from ptem_spark.store.pruning import keep_newest
-from ptem_spark.store.run import SECTIONS
 from ptem_spark.store.store import Store
-from ptem_spark.store.table_names import EVERY_TABLE, PRIVATE, public_tables
-from ptem_spark.store.tables import write_part
 from tests.cluster import wait_until
-from tests.support import contents, latest
+from tests.support import ROOT, contents, latest
+
+RECORD = Run.open(Location.of(latest(ROOT / "tests" / "stores" / "0.2.0"))).record
 
 
 @pytest.fixture
@@ -44,11 +47,11 @@ def without_locks(monkeypatch):
 
 def add_run(store, converged=True, **entries):
     time.sleep(0.002)
-    run_id, manifest = new_run_id(), {name: {} for name in SECTIONS}
+    run_id, fit = new_run_id(), RECORD.fit.model_copy(update={"converged": converged})
     with claiming(store, run_id, store.root / "scratch") as before:
         write_part(store.run_folder(run_id) / "topics", 0, pa.table({"topic": [0]}))
         assert (store.root / "scratch" / run_id / "started").exists()
-        store.publish(run_id, manifest | {"fit": {"converged": converged}} | entries, before)
+        store.publish(Run(store.run_folder(run_id), RECORD).updated(fit=fit, **entries), before)
     return run_id
 
 
@@ -130,7 +133,7 @@ def test_another_hosts_scratch_is_cleared_only_once_its_job_is_silent(
     add_run(store)
     assert not (scratch.exists() or claim.exists())
     with pytest.raises(TimeoutError, match="took it for dead"):
-        claims.check_still_claimed(claim)
+        Draft(scratch, scratch, claim).check_claim()
 
 
 def test_a_live_job_renews_its_claim(store, monkeypatch, without_locks):
@@ -146,9 +149,9 @@ NEW = {"a/part": "new", "b": "new", "only-new/part": "new"}
 
 
 def write_output(folder, files):
-    with replacing(str(folder), None) as place:
+    with replacing(str(folder), None) as draft:
         for name, text in files.items():
-            (place.draft / name).write(text.encode())
+            (draft.folder / name).write(text.encode())
 
 
 def visible(folder):

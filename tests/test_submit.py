@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ptem_spark.cli.packing import packed_environment
 from ptem_spark.cli.submit import command_for
+from ptem_spark.spark.packing import packed_environment
 from tests.support import ROOT, submit
 
 FIT = ("fit", "posts", "--output", "store", "--dry-run")
@@ -115,6 +115,7 @@ def test_a_missing_or_old_tool_gets_one_line_with_the_install_command(
     assert (done.returncode, advice in line, " install " in line) == (2, True, True)
 
 
+@pytest.mark.integration
 def test_the_packed_environment_has_no_pyspark_and_compiles_once_with_no_home(tmp_path):
     with tarfile.open(packed_environment()) as archive:
         archive.extractall(tmp_path / "unpacked", filter="data")
@@ -123,8 +124,8 @@ def test_the_packed_environment_has_no_pyspark_and_compiles_once_with_no_home(tm
     before = set((packages / "ptem_spark").rglob("*"))
     script = (
         "import numpy as np; from ptem_spark.models.ptem import steps; "
-        "steps._tally(np.zeros(1, 'i2'), np.zeros((1, 1), 'u1')); "
-        "print(steps.__file__, len(steps._tally.stats.cache_misses))"
+        "steps._count_visits(np.zeros(1, 'i2'), np.zeros((1, 1), 'u1')); "
+        "print(steps.__file__, len(steps._count_visits.stats.cache_misses))"
     )
     (tmp_path / "tmp").mkdir()
     variables = {"PATH": os.defpath, "HOME": "/dev/null", "TMPDIR": str(tmp_path / "tmp")}

@@ -7,6 +7,8 @@ import re
 import resource
 import subprocess
 import sys
+from collections import defaultdict
+from functools import reduce
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -15,9 +17,10 @@ import py7zr
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from pyspark.sql import DataFrame
 
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 from ptem_spark.sources import limits, pieces, xml_rows
 from ptem_spark.sources.layout import find_tables
@@ -120,9 +123,24 @@ def clean(spark, tmp_path_factory):
     return rows
 
 
+@pytest.fixture(scope="module")
+def rows_by_file(spark, tmp_path_factory):
+    """One Spark job reads them all."""
+    folder, found = tmp_path_factory.mktemp("same"), defaultdict(list)
+    frames = (
+        forum_in(spark, saved(folder, name, content), folder).posts.selectExpr(
+            f"'{name}'", "struct(*)"
+        )
+        for name, content in SAME.items()
+    )
+    for name, row in reduce(DataFrame.union, frames).collect():
+        found[name].append(row)
+    return found
+
+
 @pytest.mark.parametrize("name", SAME)
-def test_a_file_as_people_save_it_gives_the_rows_of_a_clean_one(spark, clean, tmp_path, name):
-    assert rows_of(spark, saved(tmp_path, name, SAME[name])) == clean
+def test_a_file_as_people_save_it_gives_the_rows_of_a_clean_one(rows_by_file, clean, name):
+    assert sorted(rows_by_file[name]) == clean
 
 
 AMBIGUOUS = dated("%d/%m/%Y %H:%M").replace("25/01", "12/01")
@@ -282,7 +300,8 @@ def test_a_file_past_a_limit_is_refused_within_little_memory(
     path = saved(tmp_path, name, gzip.compress(start) + block * 500)
     reader = {"xml": "xml_rows", "csv": "csv_rows", "jsonl": "json_rows"}[name.split(".")[1]]
     script = (
-        f"import sys; from ptem_spark.sources.{reader} import *; from ptem_spark.files import Location\n"
+        f"import sys; from ptem_spark.sources.{reader} import *\n"
+        "from ptem_spark.files.location import Location\n"
         "for _ in read(Piece(Location.of(sys.argv[1]), 'utf-8'), ['Id']): pass"
     )
     done = subprocess.run(
@@ -303,6 +322,7 @@ def test_an_archive_that_unpacks_too_far_is_refused_before_unpacking(tmp_path, m
     assert not (tmp_path / "scratch").exists()
 
 
+@pytest.mark.integration
 def test_every_real_input_loads(ptem, data):
     sources = sorted(path for path in data.iterdir() if path.suffix != ".md")
     for source in sources:

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from ptem_spark import InputError, open_run
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.ml import PTEMModel
-from tests import lake
 from tests.support import SMALL_FIT, command, contents, latest, released_store, status_of
 
 
@@ -101,9 +100,10 @@ def described(spark, database):
     [
         ("own_runs", "parquet", "runs", 1),
         ("own_users", "parquet", "users", 0),
-        pytest.param("ice.own", "iceberg", "users", 1, marks=lake.needed),
+        pytest.param("ice.own", "iceberg", "users", 1, marks=pytest.mark.lake),
     ],
 )
+@pytest.mark.integration
 def test_a_catalog_with_the_users_own_table_is_refused_before_any_write(
     ptem, spark, site, tmp_path, database, table_format, name, rows
 ):
@@ -121,6 +121,7 @@ def test_a_catalog_with_the_users_own_table_is_refused_before_any_write(
     assert len(list((store / "runs").iterdir())) == 1
 
 
+@pytest.mark.integration
 def test_the_unmarked_tables_of_0_2_0_are_taken_over(ptem, spark, tmp_path):
     store, earlier = released_store("0.2.0", tmp_path), "'20260101T000000.000Z-abcdef' as run_id"
     spark.sql("create database earlier")
@@ -149,6 +150,7 @@ def test_the_unmarked_tables_of_0_2_0_are_taken_over(ptem, spark, tmp_path):
     assert ptem("publish", store, "--publish-to", "earlier")[0] == 2
 
 
+@pytest.mark.integration
 def test_a_catalog_failure_after_the_fit_names_the_new_run(ptem, spark, site, tmp_path):
     store = released_store("0.2.0", tmp_path)
     old = latest(store).name

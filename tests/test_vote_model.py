@@ -8,13 +8,8 @@ import pytest
 from scipy import special, stats
 
 from ptem_spark.models.ptem import newton, vote_model
-from ptem_spark.models.ptem.coefficients import coefficients
-from ptem_spark.models.ptem.diagnostics import diagnostics
-from ptem_spark.models.ptem.model import fit_ptem
-from ptem_spark.models.ptem.shard import open_shard
-from ptem_spark.models.ptem.verdict import verdict
 from ptem_spark.settings import Settings
-from tests.support import fitter_for, make_corpus
+from tests.support import coefficients_in, first_shard, fitter_for, make_corpus
 
 GRID = np.linspace(-7, 7, 281)
 LOG_WEIGHTS = np.log(special.softmax(stats.norm.logpdf(GRID)))
@@ -34,9 +29,7 @@ def shard(tmp_path_factory):
     random, users = np.random.default_rng(3), np.repeat(np.arange(5), [1, 3, 6, 10, 20])
     votes, times = random.negative_binomial(1.5, 0.4, 40), random.permutation(40)
     folder = tmp_path_factory.mktemp("votes")
-    return open_shard(
-        make_corpus(folder, users, [[0]] * 40, votes, random.random(40), times).folder, 0
-    )
+    return first_shard(make_corpus(folder, users, [[0]] * 40, votes, random.random(40), times))
 
 
 TOPICS = np.where(np.arange(40) == 7, -1, np.arange(40) % 3).astype(np.int16)
@@ -65,12 +58,12 @@ def brute_force(shard, features, theta):
 @pytest.mark.parametrize("model", MODELS)
 def test_likelihood_moments_and_derivatives_match_brute_force(shard, model):
     features, theta = MODELS[model][0](shard), np.array(MODELS[model][1])
-    moments = vote_model.new_moments(shard.users, 3)
+    moments = vote_model.MomentSums.zeros(shard.users, 3)
     terms = vote_model.vote_terms(shard, TOPICS, 3, features, theta, moments)
     exact, means = brute_force(shard, features, theta)
     assert terms["log_likelihood"] == pytest.approx(exact, abs=2e-3)
     loading = 1 if features.has_skill else theta[vote_model.EXPERTISE]
-    np.testing.assert_allclose(moments["means"] * loading, means, atol=1e-3)
+    np.testing.assert_allclose(moments.means * loading, means, atol=1e-3)
 
     for place, step in enumerate(1e-4 * np.eye(len(theta))):
         if place == len(theta) + vote_model.SKILL and not features.has_skill:
@@ -106,15 +99,35 @@ def test_newton_leaves_the_saddle_at_zero_expertise(shard):
 def fit_votes(folder, votes, popularity):
     users, texts = np.repeat(np.arange(60), 10), [[n % 2] * 5 for n in range(600)]
     corpus = make_corpus(folder, users, texts, votes, popularity, times=np.tile(np.arange(10), 60))
-    with fitter_for(corpus) as fitter:
-        fit = fit_ptem(fitter, corpus, Settings(topics=2))
-    rows = coefficients(fit)
-    assert fit.converged
-    for row in rows:
+    with fitter_for(corpus, Settings(topics=2)) as fitter:
+        _, result = fitter.fit()
+    assert result.summary.converged
+    for row in (rows := coefficients_in(result)).values():
         assert all(map(math.isfinite, (row.estimate, row.std_error, row.ci_low, row.ci_high))), row
         assert row.ci_low <= row.estimate <= row.ci_high, row
-    assert "nan" not in repr((diagnostics(fit), verdict(fit, rows))).replace("variance", "")
-    return {(row.model, row.term): row for row in rows}, verdict(fit, rows)
+    assert "nan" not in repr((result.diagnostics, result.verdict)).replace("variance", "")
+    return rows, result.verdict
+
+
+@pytest.mark.parametrize(
+    "slope, effect, words",
+    [
+        (0.6, "positive", "Votes follow popularity. "),
+        (-0.6, "negative", "Popular users get fewer votes"),
+        (0.0, "none", "There is no clear sign"),
+    ],
+)
+def test_the_verdict_has_the_sign_and_the_size_of_a_planted_effect(tmp_path, slope, effect, words):
+    random = np.random.default_rng(0)
+    popularity = np.repeat(np.linspace(0, 2, 60), 10) + random.random(600)
+    means = np.exp(1 + slope * (popularity - 1.5))
+    _, verdict = fit_votes(tmp_path, random.negative_binomial(4, 4 / (4 + means)), popularity)
+    assert (verdict.effect, verdict.text.startswith(words)) == (effect, True)
+    median, high = np.quantile(popularity.reshape(60, 10).mean(axis=1), [0.5, 0.9])
+    assert verdict.percent_more_votes == pytest.approx(
+        100 * np.expm1(slope * (high - median)), abs=12
+    )
+    assert f"% {'more' if verdict.percent_more_votes > 0 else 'fewer'} votes" in verdict.text
 
 
 def test_votes_with_no_overdispersion_and_no_expertise_give_a_sound_result(tmp_path):
@@ -131,7 +144,7 @@ def test_popularity_that_never_varies_is_reported_as_unknown(tmp_path):
     _, found = fit_votes(
         tmp_path, np.random.default_rng(0).negative_binomial(2, 0.5, 600), np.zeros(600)
     )
-    assert found["effect"] == "unknown"
+    assert found.effect == "unknown"
 
 
 def test_one_enormous_score_and_popularity_do_not_break_the_fit(tmp_path):
@@ -151,8 +164,10 @@ def test_skill_and_expertise_that_cannot_be_told_apart_still_converge(tmp_path, 
     corpus = make_corpus(
         tmp_path, users, [[k] * 20 for k in one_topic_each], votes, random.random(600)
     )
-    with fitter_for(corpus) as fitter:
-        fit = fit_ptem(fitter, corpus, Settings(topics=topics))
-    assert fit.converged
-    paper, adjusted = (row for row in coefficients(fit) if row.term == "popularity")
+    with fitter_for(corpus, Settings(topics=topics)) as fitter:
+        _, result = fitter.fit()
+    assert result.summary.converged
+    paper, adjusted = (
+        coefficients_in(result)[model, "popularity"] for model in ("paper", "adjusted")
+    )
     assert adjusted.std_error == pytest.approx(paper.std_error, rel=0.1)

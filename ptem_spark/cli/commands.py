@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter, validators
 
 from ptem_spark.errors import InputError, NotConverged
-from ptem_spark.object_stores import with_shared_access
 from ptem_spark.settings import (
     WEB_ADDRESS,
     Evaluation,
@@ -20,10 +19,11 @@ from ptem_spark.settings import (
     Settings,
 )
 from ptem_spark.simulation.settings import Simulation
+from ptem_spark.spark.object_stores import with_shared_access
 
 if TYPE_CHECKING:
     from ptem_spark.cli.show import Printer
-    from ptem_spark.store.run import Run
+    from ptem_spark.results.run import Run
 
 app = App(
     name="ptem",
@@ -75,10 +75,9 @@ def _refuse_unused(flags: Iterable[str], reason: str) -> None:
 
 
 def _printer(run: "Run") -> "Printer":
-    from ptem_spark.cli.show_authors import AuthorsPrinter
-    from ptem_spark.cli.show_ptem import PtemPrinter
+    from ptem_spark.cli.show import Printer
 
-    return PtemPrinter(run) if run.settings.model == "ptem" else AuthorsPrinter(run)
+    return Printer(run)
 
 
 def _fit(
@@ -99,7 +98,7 @@ def _fit(
     outcome = pipeline.fit(source, output, settings, execution, publishing, keep=keep, **refitting)
     if outcome.status == "unchanged":
         print(f"The input and settings are unchanged. Run {outcome.run.id} is still the latest.")
-        Terminal().warnings(outcome.run.warnings)
+        Terminal().warnings(outcome.run.record.warnings)
         return
     _printer(outcome.run).summary()
     if outcome.status == "not converged":
@@ -317,7 +316,7 @@ def publish(
     """
     from ptem_spark.pipeline import catalog
     from ptem_spark.pipeline.opening import connector_settings
-    from ptem_spark.session import spark_session
+    from ptem_spark.spark.session import spark_session
 
     if not publishing.publish_to:
         raise InputError("Give --publish-to a database.")

@@ -13,10 +13,10 @@ import pydantic
 from cyclopts import CycloptsError, Parameter
 from cyclopts import config as configuration
 
-from ptem_spark import interrupts
 from ptem_spark.cli.commands import app
+from ptem_spark.common import interrupts
 from ptem_spark.errors import CatalogFailed, InputError, NotConverged, describe
-from ptem_spark.literal import printable
+from ptem_spark.results.literal import printable
 
 FAILED, BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
 
@@ -64,7 +64,7 @@ def _describe(error: Exception) -> str:
 
 
 def _log_to_standard_error() -> None:
-    from ptem_spark.progress import console, log
+    from ptem_spark.common.progress import console, log
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

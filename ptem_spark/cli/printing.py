@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ptem_spark.literal import printable
-from ptem_spark.run_warnings import RunWarning
+from ptem_spark.common.run_warnings import RunWarning
+from ptem_spark.results.literal import printable
 
 PIPED_WIDTH = 120
 

@@ -1,94 +1,219 @@
-"""What is printed of any model's run."""
+"""A run, printed for a person. A section appears if the run has what it shows."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 
-from ptem_spark.cli.printing import Terminal, number
+from ptem_spark.cli.printing import Row, Terminal, number
 from ptem_spark.errors import InputError
-from ptem_spark.store.people import Names
-from ptem_spark.store.run import Run
+from ptem_spark.results.run import Run
+from ptem_spark.results.titles import TERM_TITLES
+from ptem_spark.results.view import RunView, labelled
 
-SHOWN_WORDS = 7
+SHOWN_WORDS, SHOWN_TOPICS, SHOWN_VOTE_BINS = 7, 10, 8
+
+Columns = dict[str, str]
+"""Each heading, and the pattern that a row is put into."""
+
+EXPERTISE: Columns = {
+    "Answers": "{answers}",
+    "Interest": "{interest:.1%}",
+    "Expertise (log votes)": "{adjusted_expertise:+.2f} ± {adjusted_sd:.2f}",
+    "The paper's x": "{expertise:+.2f} ± {expertise_sd:.2f}",
+}
+# For each table of leaders: its heading and columns on a topic's page.
+LEADERS: dict[str, tuple[str, Columns]] = {
+    "experts": (
+        "Top experts, ranked by the lower 10% bound of their expertise",
+        {"User": "{user}"} | EXPERTISE,
+    ),
+    "best_interactions": (
+        "Best interactions",
+        {"Asker": "{asker}", "Responder": "{responder}", "Topic's probability": "{probability:.3f}"}
+        | {"Authority": "{authority:.3f}", "Best answers": "{best_answers}"},
+    ),
+    "top_authors": (
+        "Top authors",
+        {"User": "{user}", "Tokens": "{tokens:,.0f}", "Topic's probability": "{probability:.3f}"},
+    ),
+}
+# In the list of topics: the heading, a leader's pattern, how many are shown and what parts them.
+LEADERS_IN_BRIEF = {
+    "experts": ("Top experts", "{user}", 3, ", "),
+    "best_interactions": (
+        *("Best interactions (asker → responder)", "{asker} → {responder} {probability:.2f}"),
+        *(2, "; "),
+    ),
+    "top_authors": ("Top authors", "{user}", 2, "; "),
+}
+# For each table of users' topics: a user's facts, the rows that are shown, and their columns.
+USER_PAGES: dict[str, tuple[str, Callable[[list[Row]], list[Row]], Columns]] = {
+    "expertise": (
+        "{answers:,} answers. General skill {skill:+.2f} and the paper's overall expertise "
+        "{overall_expertise:+.2f}, in standard deviations.",
+        lambda rows: sorted(
+            (row for row in rows if row["answers"]), key=lambda row: -row["answers"]
+        ),
+        EXPERTISE,
+    ),
+    "author_topics": (
+        "{questions:,} questions, {answers:,} answers and {best_answers:,} best answers. "
+        "InDegree {in_degree:.3f}.",
+        lambda rows: sorted(rows, key=lambda row: -row["tokens"])[:SHOWN_TOPICS],
+        {"Tokens": "{tokens:,.0f}", "Probability": "{probability:.1%}"},
+    ),
+}
+VOTE_BINS: Columns = {
+    "Expected votes": "{expected_from} to {to}",
+    "Answers": "{answers:,}",
+    "Mean: seen / model": "{observed_mean:.2f} / {expected_mean:.2f}",
+    "Variance: seen / model": "{observed_variance:.1f} / {expected_variance:.1f}",
+}
 
 
-class Printer(Terminal, ABC):
+class Printer(Terminal):
     def __init__(self, run: Run) -> None:
         super().__init__()
-        self.run, self.names = run, Names(run)
+        self.run, self.record, self.view = run, run.record, RunView(run)
 
-    @abstractmethod
-    def _findings(self) -> None: ...
-
-    @abstractmethod
-    def _diagnostics(self) -> None: ...
-
-    @abstractmethod
-    def _topic_people(self, topic: int) -> None: ...
-
-    @abstractmethod
-    def user(self, user_id: str) -> None: ...
+    def _rows(self, columns: Columns, rows: list[Row]) -> None:
+        self.table(list(columns), ([c.format_map(row) for c in columns.values()] for row in rows))
 
     def summary(self) -> None:
-        corpus, fit = self.run.manifest["corpus"], self.run.manifest["fit"]
+        corpus = self.record.corpus
         self.line(
-            f"Run {self.run.id}: {corpus['answers']:,} answers by {corpus['users']:,} users, "
-            f"{corpus['words']:,} words, {fit['topics']} topics."
+            f"Run {self.run.id}: {corpus.answers:,} answers by {corpus.users:,} users, "
+            f"{corpus.words:,} words, {self.record.fit.topics} topics."
         )
-        self.warnings(self.run.warnings)
-        self._findings()
-        self._changes()
-        self._diagnostics()
+        self.warnings(self.record.warnings)
+        for section in (
+            self._verdict,
+            self._topics,
+            self._trials,
+            self._changes,
+            self._diagnostics,
+        ):
+            section()
         if (report := self.run.folder / "report.html").exists():
             self.line()
             self.line(f"Report: {report}")
 
-    def _selection(self, measure: str, title: str) -> None:
-        if len(rows := self.run.rows("selection")) > 1:
-            self.heading("Number of topics")
-            self.table(
-                ["Topics", title, "Held-out log likelihood", "Coherence", ""],
+    def _verdict(self) -> None:
+        if not self.record.verdict:
+            return
+        self.heading("Do votes follow popularity?")
+        self.line(self.record.verdict.text)
+        self.line()
+        models, rows = self.view.vote_models, self.view.coefficients
+        cells = {
+            key: f"{row['estimate']:.3f} ± {row['std_error']:.3f}" for key, row in rows.items()
+        }
+        self.table(
+            ["Estimate ± standard error", *models.values()],
+            (
+                [title, *(cells.get((m, term), "") for m in models)]
+                for term, title in TERM_TITLES.items()
+            ),
+        )
+
+    def _topics(self) -> None:
+        table = next(filter(self.run.has_table, LEADERS_IN_BRIEF))
+        heading, pattern, count, separator = LEADERS_IN_BRIEF[table]
+        self.heading("Topics")
+        self.table(
+            ["Topic", "Share", "Top words", heading],
+            (
                 [
-                    [
-                        row["topics"],
-                        number(row[measure], ",.0f"),
-                        number(row["heldout_log_likelihood"], ".4f"),
-                        f"{row['coherence']:.3f}",
-                        "chosen" if row["chosen"] else "",
-                    ]
-                    for row in rows
-                ],
-            )
+                    row["topic"],
+                    f"{row['share']:.1%}",
+                    " ".join(row["top_words"][:SHOWN_WORDS]) if row["share"] else row["label"],
+                    separator.join(map(pattern.format_map, row[table][:count])),
+                ]
+                for row in self.view.largest_first
+            ),
+        )
+
+    def _trials(self) -> None:
+        if not self.view.trials:
+            return
+        criterion, title = self.run.kind.criterion
+        self.heading("Number of topics")
+        self.table(
+            ["Topics", title, "Held-out log likelihood", "Coherence", ""],
+            (
+                [
+                    row["topics"],
+                    number(row[criterion], ",.0f"),
+                    number(row["heldout_log_likelihood"], ".4f"),
+                    f"{row['coherence']:.3f}",
+                    "chosen" if row["chosen"] else "",
+                ]
+                for row in self.view.trials
+            ),
+        )
 
     def _changes(self) -> None:
-        lineage = self.run.manifest["lineage"]
-        if not lineage["previous_run"]:
+        if not (previous := self.record.lineage.previous_run):
             return
-        self.heading(f"Since run {lineage['previous_run']}")
-        rows = self.run.rows("changes")
+        self.heading(f"Since run {previous}")
         for change in ("new", "retired", "renumbered"):
-            for row in (row for row in rows if row["change"] == change):
-                ids = " is now ".join(
-                    str(row[key]) for key in ("previous_topic", "topic") if row[key] is not None
-                )
-                self.line(f"{change.capitalize()} topic {ids}: {row['name']}")
-        if kept := [row for row in rows if row["change"] == "kept"]:
+            for row in self.view.changes("topic", change):
+                ids = (str(row[key]) for key in ("previous_topic", "topic") if row[key] is not None)
+                self.line(f"{change.capitalize()} topic {' is now '.join(ids)}: {row['name']}")
+        if kept := self.view.changes("topic", "kept"):
             most = max(kept, key=lambda row: row["drift"])
             self.line(
                 f"{len(kept)} topics kept their ids. Topic {most['topic']} drifted most, by "
                 f"{most['drift']:.2f} on a scale of 0 to 1."
             )
-        for row in (row for row in rows if row["change"] == "moved"):
+        for row in self.view.changes("coefficient", "moved"):
             self.line(
-                f"The {row['name']} coefficient moved from {row['before']:.3f} to {row['after']:.3f}."
+                "The {name} coefficient moved from {before:.3f} to {after:.3f}.".format_map(row)
             )
-        leaders = [row for row in rows if row["change"] == "rising" and row["after"] == 1]
-        if leaders:
-            self.line(
-                "New top experts: "
-                + ", ".join(f"{self.names(row['name'])} on topic {row['topic']}" for row in leaders)
+        if leaders := [row for row in self.view.changes("expert") if row["after"] == 1]:
+            named = (f"{self.view.name_of(row['name'])} on topic {row['topic']}" for row in leaders)
+            self.line(f"New top experts: {', '.join(named)}")
+
+    def _diagnostics(self) -> None:
+        fit, checks = self.record.fit, self.record.diagnostics
+        test, chains = checks.convergence, checks.chains
+        self.heading("Diagnostics")
+        said = [f"{'Converged' if fit.converged else 'Not converged'} after {fit.sweeps} sweeps."]
+        if test.remaining_step is not None:
+            limit = test.remaining_step_limit
+            said.append(
+                f"Remaining step: {test.remaining_step:.2f} standard errors (limit {limit})."
             )
+        trend = number(test.trend, ".2f")
+        said.append(f"Trend of the log joint: {trend} times its noise (limit {test.trend_limit}).")
+        if chains and chains.topic_nmi is not None:
+            said.append(f"The topics of {chains.count} chains agree at NMI {chains.topic_nmi:.2f}.")
+        if chains and chains.range_in_std_errors:
+            spread = max(chains.range_in_std_errors.values())
+            said.append(f"Their coefficients differ by at most {spread:.2f} standard errors.")
+        self.line(" ".join(said))
+        if not checks.parameters:
+            return
+        self.line()
+        self.table(
+            [
+                "The paper's model",
+                "Monte Carlo error",
+                f"Effective sample size, of {test.measured_draws}",
+            ],
+            (
+                [
+                    TERM_TITLES.get(term, term),
+                    number(row.monte_carlo_error, ".2g"),
+                    number(row.effective_sample_size, ".0f"),
+                ]
+                for term, row in [*checks.parameters.items(), ("log joint", checks.log_joint)]
+            ),
+        )
+        self.line()
+        bins = checks.mean_variance[:SHOWN_VOTE_BINS]
+        self._rows(VOTE_BINS, [dict(row, to=row.expected_to or "more") for row in bins])
 
     def topic(self, topic: int) -> None:
-        topics = self.run.rows("topics")
+        topics = self.view.topics
         if not 0 <= topic < len(topics):
             raise InputError(f"There is no topic {topic}. Topics run from 0 to {len(topics) - 1}.")
         row = topics[topic]
@@ -96,4 +221,14 @@ class Printer(Terminal, ABC):
         self.heading(f"Topic {topic}: {row['label']}")
         self.line(f"{row[unit]:,} {unit} ({row['share']:.1%}), coherence {row['coherence']:.3f}.")
         self.line(f"Top words: {' '.join(row['top_words'])}")
-        self._topic_people(topic)
+        for table in filter(self.run.has_table, LEADERS):
+            self.heading(LEADERS[table][0])
+            self._rows(LEADERS[table][1], row[table])
+
+    def user(self, user_id: str) -> None:
+        (user, cells) = self.view.user(user_id)
+        (facts, shown, columns) = USER_PAGES[self.run.kind.user_topics]
+        self.heading(f"User {labelled(user_id, user['display_name'])}")
+        self.line(facts.format_map(user))
+        rows = [row | {"label": self.view.topics[row["topic"]]["label"]} for row in shown(cells)]
+        self._rows({"Topic": "{topic}: {label}"} | columns, rows)

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ptem_spark.cli import main as cli
-from ptem_spark.cli.packing import LAUNCHER, packed_environment
 from ptem_spark.errors import InputError, refuse_credentials
-from ptem_spark.private_settings import is_secret, private_properties
-from ptem_spark.spark_settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
+from ptem_spark.spark.packing import LAUNCHER, packed_environment
+from ptem_spark.spark.secrets import is_secret, private_properties
+from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
 SPARK_COMMANDS = (

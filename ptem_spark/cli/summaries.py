@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from ptem_spark.cli.printing import Row, Terminal, number
-from ptem_spark.store.people import labelled
-from ptem_spark.titles import DROP_REASONS, TASKS
-from ptem_spark.units import spelled
+from ptem_spark.common.units import spelled
+from ptem_spark.results.titles import DROP_REASONS, TASKS
+from ptem_spark.results.view import labelled
 
 if TYPE_CHECKING:
     from ptem_spark.pipeline.inspection import Inspection

@@ -9,50 +9,50 @@ from functools import partial
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from ptem_spark.common.ids import in_id_order
+from ptem_spark.common.run_warnings import counted
+from ptem_spark.common.units import MICROS_PER_DAY, spelled, to_micros
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
-from ptem_spark.corpus.dealing import Census, deal, take_census
+from ptem_spark.corpus.partitioning import AnswerTotals, assign_shards, total_answers
 from ptem_spark.corpus.popularity import vote_events, with_popularity
 from ptem_spark.corpus.posts import Posts
-from ptem_spark.corpus.sharding import lot_of, write_shards
+from ptem_spark.corpus.sharding import hash_fraction_of, write_shards
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.ids import in_id_order
-from ptem_spark.run_warnings import counted
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
-from ptem_spark.units import MICROS_PER_DAY, spelled, to_micros
 
 DAYS_BEFORE_FIRST_POST = 30
 ROWS_A_TASK = 2_000_000
 ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
 
 
-def _check(census: Census, dropped: dict[str, int], settings: Settings) -> None:
-    if not census.answers:
+def _check(totals: AnswerTotals, dropped: dict[str, int], settings: Settings) -> None:
+    if not totals.answers:
         cause = (
             f"no user has {settings.min_answers} or more (--min-answers) of the "
-            f"{counted(census.left_out, 'answer')} that could be modelled"
+            f"{counted(totals.left_out, 'answer')} that could be modelled"
         )
-        raise empty_corpus(cause if census.left_out else None, dropped, settings)
-    if (topics := max(settings.topic_counts, default=1)) > census.answers:
+        raise empty_corpus(cause if totals.left_out else None, dropped, settings)
+    if (topics := max(settings.topic_counts, default=1)) > totals.answers:
         raise InputError(
-            f"--topics {topics} is more topics than the {census.answers} answers in the corpus."
+            f"--topics {topics} is more topics than the {totals.answers} answers in the corpus."
         )
-    if not census.votes:
+    if not totals.votes:
         raise InputError(
-            f"All votes are zero: none of the {census.answers} answers has a positive score, "
+            f"All votes are zero: none of the {totals.answers} answers has a positive score, "
             "so expertise and popularity cannot be estimated. Check the score column."
         )
 
 
-def _origin(earliest_post: int, census: Census, settings: Settings) -> int:
+def _origin(earliest_post: int, totals: AnswerTotals, settings: Settings) -> int:
     origin = earliest_post - DAYS_BEFORE_FIRST_POST * MICROS_PER_DAY
     if settings.origin is not None:
         origin = to_micros(settings.origin)
     tick = MICROS_PER_DAY if settings.whole_days else 1
-    if origin // tick >= census.first_time // tick:
+    if origin // tick >= totals.first_time // tick:
         raise InputError(
             f"--origin {spelled(origin)} must be before the first answer, "
-            f"which is dated {spelled(census.first_time, 's')}."
+            f"which is dated {spelled(totals.first_time, 's')}."
         )
     return origin - origin % tick
 
@@ -87,34 +87,34 @@ def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
 
 def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpus:
     answers, votes = posts.answers(bool(settings.accepted_points)), posts.sound("votes")
-    census = take_census(posts.answers().where("selected"), settings.min_answers)
-    dropped = posts.audit.dropped | {"too_few_answers": census.left_out}
-    _check(census, dropped, settings)
-    origin = _origin(posts.audit.earliest or 0, census, settings)
+    totals = total_answers(posts.answers().where("selected"), settings.min_answers)
+    dropped = posts.audit.dropped | {"too_few_answers": totals.left_out}
+    _check(totals, dropped, settings)
+    origin = _origin(posts.audit.earliest or 0, totals, settings)
 
-    shards, shard = deal(census.bucket_tokens, settings.shards, "user_id")
-    dealt = posts.named(answers).withColumn("shard", shard)
+    shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "user_id")
+    assigned = posts.named(answers).withColumn("shard", shard)
     events = None if votes is None else vote_events(answers.withColumn("shard", shard), votes)
     rows = (
-        with_popularity(dealt, events, origin, settings)
+        with_popularity(assigned, events, origin, settings)
         .where(_is_modelled(settings))
         .selectExpr(
             *("shard", "answer_id", "question_id", "user_id", "display_name", "time", "votes"),
             *("accepted", "text", "popularity", "popularity_as_of"),
-            f"{lot_of('answer_id')} as lot",
+            f"{hash_fraction_of('answer_id')} as hash_fraction",
         )
     )
     arrange = partial(_arrange, text_ids=posts.audit.text_ids)
-    vocabulary, tokens = write_shards(rows, arrange, shards, census.answers, folder, settings)
+    vocabulary, tokens = write_shards(rows, arrange, shards, totals.answers, folder, settings)
     return Corpus(
         folder=folder,
         vocabulary=vocabulary,
         shard_tokens=tokens,
-        answers=census.answers,
-        users=census.users,
+        answers=totals.answers,
+        users=totals.users,
         origin=origin,
-        first_time=census.first_time,
-        last_time=census.last_time,
+        first_time=totals.first_time,
+        last_time=totals.last_time,
         has_vote_dates=votes is not None,
         dropped=dropped,
     )

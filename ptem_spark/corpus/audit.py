@@ -8,13 +8,13 @@ from operator import xor
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from ptem_spark.common.ids import INTEGER
+from ptem_spark.common.units import MIB, MICROS_PER_DAY
 from ptem_spark.corpus.stray_dates import Span
 from ptem_spark.errors import InputError
-from ptem_spark.ids import INTEGER
 from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.limits import LARGEST_ROW
 from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED, SUPERSEDED
-from ptem_spark.units import MIB, MICROS_PER_DAY
 
 KEPT, BAD_ROW, STRAY_DATE = "kept", "bad_row", "stray_date"
 USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
+from ptem_spark.corpus.shard_files import read_shard
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Parsing
 
 
@@ -22,9 +25,14 @@ class Corpus:
     has_vote_dates: bool = False
     threads: int | None = None
     """For the author models, whose documents are threads."""
+    people: pa.Table | None = None
+    """For those models too: everyone who is in the threads, with their tallies."""
     has_text_question_ids: bool = False
     dropped: dict[str, int] = field(default_factory=dict)
     """The number of input rows dropped for each reason."""
+
+    def read_shard(self, index: int) -> pa.Table:
+        return read_shard(self.folder, index)
 
     @property
     def documents(self) -> int:

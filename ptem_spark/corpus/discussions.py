@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array
-from ptem_spark.ids import distinct_ids, in_id_order, places_of
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.ids import distinct_ids, in_id_order, places_of
 
 NOBODY = -1
 

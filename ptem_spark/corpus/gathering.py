@@ -7,13 +7,13 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
 
-from ptem_spark.arrays import read_table, write_table
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.posts import Posts
-from ptem_spark.files import Location
-from ptem_spark.workers import lighten_worker
+from ptem_spark.files.ipc import read_table, write_table
+from ptem_spark.files.location import Location
+from ptem_spark.spark.private import to_arrow_schema
+from ptem_spark.spark.workers import lighten_worker
 
 
 def task_number() -> int:

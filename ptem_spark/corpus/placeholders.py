@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from ptem_spark.ids import INTEGER
-from ptem_spark.run_warnings import RunWarning, counted, warning
+from ptem_spark.common.ids import INTEGER
+from ptem_spark.common.run_warnings import RunWarning, counted, warning
 from ptem_spark.settings import Parsing
 from ptem_spark.sources.fields import ANSWER
 

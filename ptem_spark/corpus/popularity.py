@@ -6,8 +6,8 @@ Only integers are summed, so the order of rows cannot change a bit of the result
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.settings import Settings
-from ptem_spark.units import MICROS_PER_DAY
 
 ACCEPTED, UPVOTE, DOWNVOTE = 1, 2, 3
 # Naming the shard lets every window share the one shuffle that brings a shard together.

@@ -12,16 +12,16 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.run_warnings import RunWarning, counted, warning
 from ptem_spark.corpus import audit as audits
 from ptem_spark.corpus.audit import BAD_ROW, KEPT, Audit, TableAudit
 from ptem_spark.corpus.screening import missing_questions, screen
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.errors import passing_on_input_errors
-from ptem_spark.run_warnings import RunWarning, counted, warning
 from ptem_spark.sources.fields import ANSWER, QUESTION, USER_FIELDS, VOTE_FIELDS
 from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark.workers import lighten_worker
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.run_warnings import RunWarning, counted, warning
+from ptem_spark.common.units import MICROS_PER_DAY, to_micros
 from ptem_spark.corpus.audit import (
     BAD_ROW,
     KEPT,
@@ -18,12 +20,10 @@ from ptem_spark.corpus.audit import (
 from ptem_spark.corpus.placeholders import find_placeholders, is_suspect
 from ptem_spark.corpus.stray_dates import date_warnings, lifetime
 from ptem_spark.errors import InputError
-from ptem_spark.run_warnings import RunWarning, counted, warning
 from ptem_spark.settings import Reading
 from ptem_spark.sources.fields import ANSWER, QUESTION
 from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED
-from ptem_spark.units import MICROS_PER_DAY, to_micros
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The executors' part of preparation: a draft of each shard, then the shard itself.
 
 A shard is an Arrow file with a row for each document, which is an answer or a thread. Besides the
-model's own columns it has `lot` (a uniform number fixed by the id), `words` (in rising order) and
+model's own columns it has `hash_fraction` (a uniform number fixed by the id), `words` (in rising order) and
 `repeats` (for each token, how often its word came before it in the document).
 
 A draft keeps its words as codes into its own list of spellings, so the later passes handle each
@@ -16,10 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array, Arrays, offsets_of, read_table, write_table
+from ptem_spark.common.arrays import Array, Arrays, offsets_of
 from ptem_spark.corpus.text import coded_words
-from ptem_spark.files import Location
-from ptem_spark.workers import lighten_worker
+from ptem_spark.files.ipc import read_table, write_table
+from ptem_spark.files.location import Location
+from ptem_spark.spark.workers import lighten_worker
 
 SPELLING_COUNTS = "spelling string, count long"
 
@@ -29,6 +30,10 @@ Arrange = Callable[[int, pa.Table], pa.Table]
 
 def shard_file(folder: Location, shard: int) -> Location:
     return folder / f"shard-{shard:05d}.arrow"
+
+
+def read_shard(folder: Location, shard: int) -> pa.Table:
+    return read_table(shard_file(folder, shard))
 
 
 def _draft_file(folder: Location, shard: int) -> Location:

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from ptem_spark.arrays import Arrays, pack, serialize, unpack
+from ptem_spark.common.arrays import Arrays, pack, serialize, unpack
 from ptem_spark.corpus import shard_files
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.vocabulary import Vocabulary, filter_by_frequency, group_by_lemma
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 
 
-def lot_of(id_column: str) -> str:
+def hash_fraction_of(id_column: str) -> str:
     return f"shiftrightunsigned(xxhash64({id_column}), 11) / {2**53}D"
 
 

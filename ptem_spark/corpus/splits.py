@@ -8,15 +8,15 @@ from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.run_warnings import RunWarning, warning
+from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.gathering import gather
 from ptem_spark.corpus.popularity import daily_votes
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.run_warnings import RunWarning, warning
+from ptem_spark.files.location import Location
 from ptem_spark.sources.fields import ANSWER, QUESTION
-from ptem_spark.units import MICROS_PER_DAY
 
 FEWEST_QUESTIONS = 20
 LATER_VOTES = warning(
@@ -32,7 +32,7 @@ RANDOM_SPLIT = warning(
 )
 
 
-def _lot(seed: int) -> Column:
+def _hash(seed: int) -> Column:
     return F.xxhash64("question_id", F.lit(seed))
 
 
@@ -46,7 +46,7 @@ class Split:
     warnings: list[RunWarning]
 
     def held_out(self, most: int, seed: int, scratch: Location) -> Discussions:
-        sample = self.threads.orderBy(_lot(seed), "question_id").limit(most)
+        sample = self.threads.orderBy(_hash(seed), "question_id").limit(most)
         rows = gather(self.posts.thread_rows().join(sample, "question_id", "semi"), scratch)
         if not len(rows):
             raise InputError("No question fell in the random tenth. Give another --seed.")
@@ -115,5 +115,5 @@ def split_by_time(posts: Posts) -> Iterator[Split]:
 
 
 def split_at_random(posts: Posts, seed: int) -> Split:
-    threads = _dated_questions(posts).where(F.pmod(_lot(seed), F.lit(10)) == 0).drop("time")
+    threads = _dated_questions(posts).where(F.pmod(_hash(seed), F.lit(10)) == 0).drop("time")
     return Split(posts, threads, _without(posts, threads), None, [RANDOM_SPLIT])

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ptem_spark.run_warnings import RunWarning, counted, warning
-from ptem_spark.units import MICROS_PER_DAY, spelled
+from ptem_spark.common.run_warnings import RunWarning, counted, warning
+from ptem_spark.common.units import MICROS_PER_DAY, spelled
 
 LONGEST_SILENCE, TIMES_USUAL_SILENCE = 730 * MICROS_PER_DAY, 4
 FIRST_FORUM = 4018 * MICROS_PER_DAY

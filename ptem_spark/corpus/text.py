@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from ptem_spark.arrays import offsets_of
+from ptem_spark.common.arrays import offsets_of
 from ptem_spark.settings import Settings
 
 HIDDEN = r"<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>"

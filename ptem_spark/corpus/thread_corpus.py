@@ -7,12 +7,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
-from ptem_spark.corpus.dealing import bucket_of, deal
+from ptem_spark.corpus.partitioning import assign_shards, bucket_of
 from ptem_spark.corpus.posts import Posts
-from ptem_spark.corpus.sharding import lot_of, write_shards
+from ptem_spark.corpus.sharding import hash_fraction_of, write_shards
 from ptem_spark.corpus.thread_files import arrange_threads, gather_people
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 
 NO_QUESTION, NO_PAIR = "no_question", "no_pair"
@@ -34,7 +34,7 @@ def _with_askers(rows: DataFrame) -> DataFrame:
 
 
 @dataclass(frozen=True)
-class ThreadCensus:
+class ThreadTotals:
     bucket_tokens: dict[int, int]
     threads: int
     answers: int
@@ -43,7 +43,7 @@ class ThreadCensus:
     dropped: dict[str, int]
 
 
-def take_thread_census(posts: Posts) -> ThreadCensus:
+def total_threads(posts: Posts) -> ThreadTotals:
     rows = _with_askers(posts.thread_rows())
     groups = (
         rows.groupBy("lacks", F.expr(f"if(lacks is null, {bucket_of('asker_id')}, null) as bucket"))
@@ -61,7 +61,7 @@ def take_thread_census(posts: Posts) -> ThreadCensus:
     dropped |= {group.lacks: group.posts for group in groups if group.lacks}
     del dropped["question"]
     threads = sum(group.threads for group in kept)
-    return ThreadCensus(
+    return ThreadTotals(
         bucket_tokens={group.bucket: group.tokens for group in kept},
         threads=threads,
         answers=sum(group.posts for group in kept) - threads,
@@ -72,11 +72,9 @@ def take_thread_census(posts: Posts) -> ThreadCensus:
 
 
 def prepare_threads(posts: Posts, folder: Location, settings: Settings) -> Corpus:
-    census, rows = (
-        take_thread_census(posts),
-        _with_askers(posts.thread_rows().drop("title", "tags")),
-    )
-    threads, dropped = census.threads, census.dropped
+    totals = total_threads(posts)
+    rows = _with_askers(posts.thread_rows().drop("title", "tags"))
+    threads, dropped = totals.threads, totals.dropped
     if not threads:
         cause = "no question has both an owner and an answer by someone else"
         if dropped[NO_QUESTION] == posts.audit.answers:
@@ -87,27 +85,29 @@ def prepare_threads(posts: Posts, folder: Location, settings: Settings) -> Corpu
             f"--topics {topics} is more topics than the {threads} threads in the corpus."
         )
 
-    shards, shard = deal(census.bucket_tokens, settings.shards, "asker_id")
-    dealt = posts.named(rows.where("lacks is null")).withColumns(
-        {"shard": shard, "lot": F.expr(lot_of("question_id"))}
+    shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "asker_id")
+    assigned = posts.named(rows.where("lacks is null")).withColumns(
+        {"shard": shard, "hash_fraction": F.expr(hash_fraction_of("question_id"))}
     )
     vocabulary, tokens = write_shards(
-        dealt.drop("lacks", "asker_id", "length").repartition("shard"),
+        assigned.drop("lacks", "asker_id", "length").repartition("shard"),
         partial(arrange_threads, folder=folder),
         shards,
         threads,
         folder,
         settings,
     )
+    people = gather_people(folder, shards)
     return Corpus(
         folder=folder,
         vocabulary=vocabulary,
         shard_tokens=tokens,
-        answers=census.answers,
-        users=gather_people(folder, shards),
+        answers=totals.answers,
+        users=len(people),
+        people=people,
         origin=None,
-        first_time=census.first_time,
-        last_time=census.last_time,
+        first_time=totals.first_time,
+        last_time=totals.last_time,
         threads=threads,
         has_text_question_ids="id" in posts.audit.question_text_ids,
         dropped=dropped,

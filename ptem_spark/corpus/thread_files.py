@@ -4,20 +4,28 @@ Rows are ordered by asker and id, and have `question_id`, `asker_id`, `time`, `r
 `best_id`. Ids are text. Beside the shards is one table of everyone who is in them.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import offsets_of, read_table, write_table
+from ptem_spark.common.arrays import offsets_of
+from ptem_spark.common.ids import in_id_order
 from ptem_spark.corpus.discussions import Discussions
-from ptem_spark.files import Location
-from ptem_spark.ids import in_id_order
+from ptem_spark.files.ipc import read_table, write_table
+from ptem_spark.files.location import Location
 
 TALLIES = ("questions", "answers", "best_answers")
 
 
 def people_file(folder: Location) -> Location:
     return folder / "people.arrow"
+
+
+@lru_cache(maxsize=1)
+def read_user_ids(folder: Location) -> pa.Array:
+    return read_table(people_file(folder))["user_id"].combine_chunks()
 
 
 def _shard_people_file(folder: Location, shard: int) -> Location:
@@ -59,18 +67,20 @@ def arrange_threads(shard: int, rows: pa.Table, folder: Location) -> pa.Table:
         for name, chosen in zip(TALLIES, counted, strict=True)
     }
     write_table(_shard_people_file(folder, shard), pa.table(people))
-    threads = threads_of(posts).append_column("lot", posts.rows["lot"].take(posts.starts))
+    threads = threads_of(posts).append_column(
+        "hash_fraction", posts.rows["hash_fraction"].take(posts.starts)
+    )
     threads = threads.append_column("text", joined_text(posts))
     return in_id_order(threads, threads["asker_id"], threads["question_id"])
 
 
-def gather_people(folder: Location, shards: int) -> int:
-    """Writes the table of everyone, whose row numbers stand for them, and returns its length."""
+def gather_people(folder: Location, shards: int) -> pa.Table:
+    """Writes the table of everyone, whose row numbers stand for them."""
     parts = [read_table(_shard_people_file(folder, shard)) for shard in range(shards)]
     sums = [("display_name", "min"), *((name, "sum") for name in TALLIES)]
     grouped = pa.concat_tables(parts).group_by("user_id").aggregate(sums)
     people = pa.table(
         {"user_id": grouped["user_id"]} | {n: grouped[f"{n}_{how}"] for n, how in sums}
     )
-    write_table(people_file(folder), in_id_order(people, people["user_id"]))
-    return len(people)
+    write_table(people_file(folder), people := in_id_order(people, people["user_id"]))
+    return people

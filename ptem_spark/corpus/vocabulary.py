@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ptem_spark.arrays import Array, offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
 from ptem_spark.corpus.lemmas import load_lemmatizer
 from ptem_spark.corpus.text import TextRules, stop_words
 from ptem_spark.errors import InputError
@@ -104,10 +104,9 @@ def filter_by_frequency(
     fewest, most = frequency_bounds(answers, settings)
     kept = (documents_by_lemma >= fewest) & (documents_by_lemma <= most)
     if not kept.any():
-        unit = "answers" if settings.model == "ptem" else "threads"
         raise InputError(
             f"The vocabulary is empty: of {len(kept)} distinct words outside stop words, code and "
-            f"URLs, none is in at least {fewest} and at most {most} of the {answers} {unit}. "
+            f"URLs, none is in at least {fewest} and at most {most} of the {answers} documents. "
             "Check the body column, lower --min-df or raise --max-df."
         )
     return lemmas.only(kept)

@@ -2,18 +2,30 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from ptem_spark.arrays import Array, Arrays
-from ptem_spark.balance import balance
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.balance import balance
 
 Shared = Array | int | float | str
 Step = Callable[..., Arrays]
 """step(shard, state, **shared) -> a result that can be added over shards.
 
-The shard never changes. `state` is the shard's own dict of arrays, which starts empty and which
-the step may change. The arrays that it returns become the engine's.
+The shard never changes, and the step may change its state. The arrays that it returns become the
+engine's.
 """
+Record = TypeVar("Record")
+
+
+class ShardState:
+    """A shard's arrays, which a subclass declares. Each exists from the step that sets it."""
+
+    def __init__(self, arrays: Arrays | None = None) -> None:
+        vars(self).update(arrays or {})
+
+    def keep_only(self, *names: str) -> None:
+        for name in vars(self).keys() - set(names):
+            delattr(self, name)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class Program:
     """What a model gives an engine."""
 
     open_shard: Callable[[int], Any]
+    state: type[ShardState]
     shard_costs: list[int]
     steps: tuple[Step, ...]
 
@@ -42,6 +55,22 @@ class Engine(Protocol):
         """Runs a step on every shard, and adds up the results."""
 
     def close(self) -> None: ...
+
+
+class StageRunner(Protocol):
+    """What a model may ask of `stages.Stages`."""
+
+    def apply(self, work: Callable[[Engine], Record], after: str | None) -> Record: ...
+
+    def run(
+        self,
+        name: str,
+        kind: type[Record],
+        work: Callable[[Engine], Record],
+        *,
+        after: str | None = None,
+        changes_state: bool = True,
+    ) -> Record: ...
 
 
 class Sums:

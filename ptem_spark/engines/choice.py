@@ -2,15 +2,15 @@
 
 from pyspark import SparkContext
 
+from ptem_spark.common.progress import log
 from ptem_spark.engines.base import Engine, Program, Unreachable
 from ptem_spark.engines.executors import is_on
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.progress import log
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution
-from ptem_spark.spark_settings import is_local
+from ptem_spark.spark.settings import is_local
 
 DYNAMIC_ALLOCATION = "dynamic allocation is on, and Spark then refuses barrier stages"
 

@@ -1,4 +1,4 @@
-"""What Spark says of its executors. Private Spark access is confined to this file."""
+"""What Spark says of its executors."""
 
 import re
 import time
@@ -7,6 +7,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 
 from ptem_spark.engines.base import EngineLost, Unreachable
+from ptem_spark.spark.private import count_slots
 
 PYTHON_ERROR = re.compile(r"^(?:\w+\.)*([A-Z]\w+): (.*)", re.M)
 ENCRYPTION_SETTINGS = (
@@ -23,12 +24,6 @@ def is_on(context: SparkContext, setting: str) -> bool:
 
 def encrypts_traffic(context: SparkContext) -> bool:
     return any(is_on(context, setting) for setting in ENCRYPTION_SETTINGS)
-
-
-def count_slots(context: SparkContext) -> int:
-    """How many tasks can run at once just now."""
-    scala = context._jsc.sc()
-    return int(scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile()))
 
 
 def wait_for_slots(context: SparkContext, timeout: float) -> int:

@@ -5,7 +5,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from ptem_spark.arrays import Arrays
+from ptem_spark.common.arrays import Arrays
 from ptem_spark.engines.base import Program, Shared, Step, Sums
 
 
@@ -15,7 +15,7 @@ class LocalEngine:
     ) -> None:
         self._order = shards or program.groups(1)[0]
         self._shards = {index: program.open_shard(index) for index in self._order}
-        self._states: dict[int, Arrays] = {index: {} for index in self._order}
+        self._states = {index: program.state() for index in self._order}
         self._helpers = min(threads or os.cpu_count() or 1, len(self._order)) - 1
         self._pool = ThreadPoolExecutor(max(self._helpers, 1), "ptem-shards")
 

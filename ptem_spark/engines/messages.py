@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.arrays import Array, Arrays, pack, serialize, unpack
+from ptem_spark.common.arrays import Array, Arrays, pack, serialize, unpack
 from ptem_spark.engines.base import Shared, Sums
 
 LARGE_ARRAY = 1024

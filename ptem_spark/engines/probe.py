@@ -10,7 +10,7 @@ from pyspark import SparkContext
 
 from ptem_spark.engines.executors import explain_failure, is_on, wait_for_slots
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 
 PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "pyarrow", "pandas", "regex", "webencodings")
 
@@ -35,7 +35,7 @@ def _inspector(
             if found != wanted:
                 faults.append(f"has {package} {found} where the driver has {wanted}")
         if not faults:
-            from ptem_spark import files
+            from ptem_spark.files import location as files
 
             for name, uri in readable.items():
                 if not files.Location(uri).exists():

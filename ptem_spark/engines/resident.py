@@ -9,7 +9,7 @@ from functools import partial
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkContext, TaskContext
 
-from ptem_spark.arrays import Arrays
+from ptem_spark.common.arrays import Arrays
 from ptem_spark.engines import executors, messages
 from ptem_spark.engines.base import EngineLost, Program, Shared, Step, Sums
 from ptem_spark.engines.channel import Address, Hub, Link

@@ -11,11 +11,12 @@ from functools import partial
 from py4j.protocol import Py4JJavaError
 from pyspark import Broadcast, SparkContext
 
-from ptem_spark.arrays import Arrays, read_arrays, write_arrays
+from ptem_spark.common.arrays import Arrays
 from ptem_spark.engines.base import Program, Shared, Step, Sums
 from ptem_spark.engines.executors import explain_failure
-from ptem_spark.files import Location
-from ptem_spark.workers import lighten_worker
+from ptem_spark.files.ipc import read_arrays, write_arrays
+from ptem_spark.files.location import Location
+from ptem_spark.spark.workers import lighten_worker
 
 VERSIONS_KEPT = 2
 
@@ -31,9 +32,9 @@ def _step_shards(
     lighten_worker()
     sums = Sums()
     for index in (index for group in groups for index in group):
-        state = read_arrays(folder / f"{version}-{index}") if version else {}
+        state = program.state(read_arrays(folder / f"{version}-{index}") if version else None)
         sums.add(index, step(program.open_shard(index), state, **shared.value))
-        write_arrays(folder / f"{version + 1}-{index}", state)
+        write_arrays(folder / f"{version + 1}-{index}", vars(state))
         (folder / f"{version + 1 - VERSIONS_KEPT}-{index}").delete()
     yield sums
 

@@ -7,16 +7,16 @@ top: finished stages return their records at once.
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
-from ptem_spark.arrays import Arrays, read_arrays, write_arrays
-from ptem_spark.engines.base import Engine, EngineLost
-from ptem_spark.files import Location
-from ptem_spark.progress import log
+from ptem_spark.common.arrays import Arrays
+from ptem_spark.common.progress import log
+from ptem_spark.engines.base import Engine, EngineLost, Record, ShardState
+from ptem_spark.files.ipc import read_arrays, write_arrays
+from ptem_spark.files.location import Location
 
-Record = TypeVar("Record")
 MAX_ATTEMPTS = 4
 
 
@@ -24,14 +24,14 @@ def state_file(folder: Location, shard: int) -> Location:
     return folder / f"state-{shard:05d}.arrow"
 
 
-def save_state(shard: Any, state: Arrays, *, folder: str) -> Arrays:
-    write_arrays(state_file(Location(folder), shard.index), state)
+def save_state(shard: Any, state: ShardState, *, folder: str) -> Arrays:
+    write_arrays(state_file(Location(folder), shard.index), vars(state))
     return {}
 
 
-def load_state(shard: Any, state: Arrays, *, folder: str) -> Arrays:
-    state.clear()
-    state |= read_arrays(state_file(Location(folder), shard.index))
+def load_state(shard: Any, state: ShardState, *, folder: str) -> Arrays:
+    state.keep_only()
+    vars(state).update(read_arrays(state_file(Location(folder), shard.index)))
     return {}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.routing.features import ranks_of
 from ptem_spark.routing.router import NOBODY, leading
 
@@ -48,7 +48,7 @@ def compare(
 
 
 @dataclass
-class Tally:
+class Rankings:
     """What some methods made of the held-out questions, a batch at a time."""
 
     task: str

@@ -1,39 +1,37 @@
 """The router against five baselines, and against itself with parts taken away."""
 
-from ptem_spark.evaluation.exam import Exam
-from ptem_spark.evaluation.metrics import Tally
+from ptem_spark.evaluation.metrics import Rankings
+from ptem_spark.evaluation.questions import HeldOutQuestions
+from ptem_spark.models.kinds import ModelKind
 from ptem_spark.routing.features import GROUPS, Features, Topics, blend, without_askers
 from ptem_spark.routing.learning import learn
-from ptem_spark.routing.topic_lens import TopicLens
+from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Settings
 
 ROUTER = "router"
 RECENCY_HALF_LIFE = 60
 
 
-def examine_routing(
-    exam: Exam, lenses: dict[str, TopicLens], settings: Settings
-) -> tuple[Tally, Tally]:
-    """The router has PTEM's topics, as after a default fit."""
-    seen, baselines, ablation = exam.evidence, Tally("routing"), Tally("ablation")
-    for model, lens in lenses.items():
-        topics = Topics.of(lens, seen.history)
-        features, lessons = (
-            Features(seen, topics),
-            learn(seen.history, topics, settings.min_answers, settings.seed),
-        )
-        blends = {f"with {model}'s topics": lessons.weights()}
-        if model == "ptem":
-            blends = {ROUTER: lessons.weights()}
-            blends |= {
-                f"without {group}": lessons.weights(names) for group, names in GROUPS.items()
-            }
-        for questions, best, responded in exam.batches():
+def evaluate_routing(
+    test: HeldOutQuestions, classifiers: dict[ModelKind, TopicClassifier], settings: Settings
+) -> tuple[Rankings, Rankings]:
+    """The router has the first model's topics, and the others' are tried in their place."""
+    seen, baselines, ablation = test.evidence, Rankings("routing"), Rankings("ablation")
+    for model, classifier in classifiers.items():
+        is_default = model is next(iter(classifiers))
+        topics = Topics.of(classifier, seen.history)
+        features = Features(seen, topics)
+        replay = learn(seen.history, topics, settings.min_answers, settings.seed)
+        blends = {f"with {model.name}'s topics": replay.weights()}
+        if is_default:
+            blends = {ROUTER: replay.weights()}
+            blends |= {f"without {group}": replay.weights(names) for group, names in GROUPS.items()}
+        for questions, best, responded in test.batches():
             values = features.of(questions)
             scores = {name: blend(values, weights) for name, weights in blends.items()}
             for name, own in scores.items():
                 ablation.add(name, without_askers(own, seen, questions), best, responded)
-            if model == "ptem":
+            if is_default:
                 rivals = {
                     ROUTER: scores[ROUTER],
                     "answer count": seen.total(),

@@ -15,7 +15,7 @@ from ptem_spark.ml.models import AuthorTopicModel, PTEMModel, RunModel, raise_wa
 from ptem_spark.ml.params import SettingParams
 from ptem_spark.pipeline.fit import fit_frames
 from ptem_spark.settings import Execution, ModelName, Settings
-from ptem_spark.spark_settings import is_on_this_machine
+from ptem_spark.spark.settings import is_on_this_machine
 from ptem_spark.store.store import open_run
 
 Fitted = TypeVar("Fitted", bound=RunModel)
@@ -68,7 +68,7 @@ class TopicEstimator(
             warm=storing.warm_start,
             allow_shrink=storing.allow_shrink,
         )
-        raise_warnings(outcome.run.warnings)
+        raise_warnings(outcome.run.record.warnings)
         return self._fitted(open_run(store, outcome.run.id))
 
     def _fit(self, dataset: DataFrame) -> Fitted:

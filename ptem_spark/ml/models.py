@@ -12,21 +12,21 @@ from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritabl
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from ptem_spark.common.run_warnings import RunWarning
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.text import TextRules, coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.ml.params import validated
 from ptem_spark.pipeline.applying import read_as_fitted
 from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.pipeline.route import routed
 from ptem_spark.pipeline.score import scored, scoring_warnings
-from ptem_spark.routing.topic_lens import TopicLens
-from ptem_spark.run_warnings import RunWarning
+from ptem_spark.results.run import Run
+from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Parsing, Routing
 from ptem_spark.sources.posts import Forum, Purpose, post_id_of
-from ptem_spark.store.run import Run
 from ptem_spark.store.store import Store, open_run
 
 KEY = "_ptem_id"
@@ -79,8 +79,8 @@ class RunModel(Model, MLReadable[Any], MLWritable):
 
     def __init__(self, run: Run) -> None:
         super().__init__()
-        if (run.settings.model == "ptem") != isinstance(self, PTEMModel):
-            other = "PTEMModel" if run.settings.model == "ptem" else "AuthorTopicModel"
+        if run.kind.models_votes != isinstance(self, PTEMModel):
+            other = "PTEMModel" if run.kind.models_votes else "AuthorTopicModel"
             raise InputError(
                 f"Run {run.id} is of the model {run.settings.model}. Load it with {other}."
             )
@@ -140,9 +140,9 @@ class PTEMModel(RunModel):
 
 def _topics_of(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
     words = Vocabulary.from_table(run.table("spellings"))
-    lens = TopicLens.of_run(run, words)
+    classifier = TopicClassifier.of_run(run, words)
     for batch in batches:
-        chances = lens.mixtures(words.count(coded_words(batch["text"])))
+        chances = classifier.mixtures(words.count(coded_words(batch["text"])))
         topics = {
             "topic": chances.argmax(axis=1).astype("i4"),
             "topic_probability": chances.max(axis=1).astype("f8"),

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.engines.base import ShardState
 
 UNASSIGNED = -1
 """The topic of what is outside the fit, such as a held-out document."""
@@ -19,10 +20,17 @@ def frozen(array: Array) -> Array:
     return array
 
 
+class TopicState(ShardState):
+    topics: Array
+    """z, or UNASSIGNED: (A,) for PTEM and (N,) for the author models."""
+
+
 @dataclass(frozen=True)
 class Documents:
     index: int
     table: pa.Table
+    user_ids: pa.Array | None = None
+    """Of everyone in a corpus of threads. A user's number is their place here."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -31,8 +39,8 @@ class Documents:
         return frozen(self.table[name].to_numpy())
 
     @cached_property
-    def lots(self) -> Array:
-        return self.column("lot")
+    def hash_fractions(self) -> Array:
+        return self.column("hash_fraction")
 
     @cached_property
     def token_starts(self) -> Array:

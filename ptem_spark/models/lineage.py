@@ -1,6 +1,7 @@
 """Which topics of a new fit continue which topics of the run before it."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -8,9 +9,8 @@ import pyarrow.compute as pc
 from scipy import optimize
 from scipy.spatial import distance
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.run import Run
 
 NO_TOPIC = -1
 TIE = 0.05
@@ -22,16 +22,13 @@ def profiles(word_topic: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Ancestor:
-    """The run that a refit starts from, held in memory in case another job deletes it."""
+class PreviousRun:
+    """The run that a refit starts from."""
 
-    run: Run
+    TABLES: ClassVar = ("topics", "topic_words", "spellings", "coefficients", "experts")
+
+    model: str
     tables: dict[str, pa.Table]
-
-    @classmethod
-    def load(cls, run: Run) -> "Ancestor":
-        names = ("topics", "topic_words", "spellings", "coefficients", "experts")
-        return cls(run, {name: run.table(name) for name in names if run.has_table(name)})
 
     @property
     def topic_count(self) -> int:
@@ -39,7 +36,7 @@ class Ancestor:
 
     def continues(self, model: str, topic_count: int) -> bool:
         """Whether a fit can start from this run's topics."""
-        return (model, topic_count) == (self.run.manifest["settings"]["model"], self.topic_count)
+        return (model, topic_count) == (self.model, self.topic_count)
 
     def starting_counts(self, vocabulary: Vocabulary) -> Array:
         """A new word is at first as likely in one topic as in another."""
@@ -56,10 +53,8 @@ class Ancestor:
         known = old.append_column("number", spellings["number"].take(places)).drop_null()
         numbers = known["number"].take(pc.index_in(rows["word"], known["word"].combine_chunks()))
         rows = rows.append_column("number", numbers).drop_null()
-        counts, topics = (
-            np.zeros((len(vocabulary.words), self.topic_count)),
-            rows["topic"].to_numpy(),
-        )
+        counts = np.zeros((len(vocabulary.words), self.topic_count))
+        topics = rows["topic"].to_numpy()
         sizes = self.tables["topics"]["tokens"].to_numpy() + 1
         tokens = rows["probability"].to_numpy() * sizes[topics]
         counts[rows["number"].to_numpy(), topics] = tokens

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import distance
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.models.lineage import profiles
 
 COMPARED_WORDS = 2000

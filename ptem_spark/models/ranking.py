@@ -3,10 +3,20 @@
 import numpy as np
 import pyarrow as pa
 
+from ptem_spark.common.arrays import Array
+
 RANKED_PER_TOPIC = 20
 
+Order = list[tuple[str, str]]
 
-def ranked_in_topic(table: pa.Table, order: list[tuple[str, str]]) -> pa.Table:
+
+def leading_rows(table: pa.Table, scores: Array) -> pa.Table:
+    """`table` has a row for each cell of `scores`, which has a column for each topic."""
+    leading, topic_count = np.argsort(-scores, axis=0, kind="stable"), scores.shape[1]
+    return table.take((leading[:RANKED_PER_TOPIC] * topic_count + np.arange(topic_count)).ravel())
+
+
+def ranked_in_topic(table: pa.Table, order: Order) -> pa.Table:
     ranked = table.sort_by([("topic", "ascending"), *order])
     topics = ranked["topic"].to_numpy()
     rank = np.arange(len(topics)) - np.searchsorted(topics, topics) + 1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 
 MAX_TREND = 2.0
 

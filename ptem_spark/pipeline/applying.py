@@ -5,17 +5,17 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
+from ptem_spark.common.progress import log_warnings
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.text import TextRules
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
-from ptem_spark.progress import log_warnings
+from ptem_spark.results.run import Run
 from ptem_spark.settings import Execution, Parsing
 from ptem_spark.sources.layout import Layout
 from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
 from ptem_spark.store.outputs import replacing
-from ptem_spark.store.run import Run
 
 INHERITED = ("encoding", "date_order", "real_owner")
 """These tell how the site spells its posts. Which of them a fit chose is no matter for new ones."""
@@ -32,7 +32,7 @@ def read_as_fitted(
     fitted = run.settings
     inherited = {name: getattr(fitted, name) for name in INHERITED}
     values = inherited | given.model_dump(exclude_unset=True)
-    found = run.manifest["input"].get("placeholder_owners", [])
+    found = run.record.input.placeholder_owners
     nobody = {*found, *fitted.placeholder_owner, *given.placeholder_owner} - {*given.real_owner}
     parsing = Parsing.model_validate(values | {"placeholder_owner": sorted(nobody)})
     return read_forum(spark, tables, parsing, purpose, fitted.column)
@@ -44,8 +44,8 @@ def applying(
 ) -> Iterator[tuple[Posts, Location]]:
     """The posts, tokenized as the run's were, and the draft that replaces `output` at the end."""
     with (
-        replacing(output, execution.scratch) as place,
-        open_input(source, parsing, execution, place.scratch, place.shared) as (spark, layout),
+        replacing(output, execution.scratch) as draft,
+        open_input(source, parsing, execution, draft.scratch, draft.shared) as (spark, layout),
         read_posts(
             read_as_fitted(spark, layout, run, purpose, parsing),
             TextRules.of(run.settings),
@@ -53,5 +53,5 @@ def applying(
         ) as posts,
     ):
         log_warnings(posts.warnings)
-        yield posts, place.draft
-        write_bad_rows(posts, place.draft / "_bad_rows")
+        yield posts, draft.folder
+        write_bad_rows(posts, draft.folder / "_bad_rows")

@@ -8,14 +8,14 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from ptem_spark.common.progress import log
 from ptem_spark.errors import InputError, first_line
+from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.pipeline.frames import run_frame
-from ptem_spark.progress import log
-from ptem_spark.run_ids import RUN_ID
+from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import PRIVATE, PUBLIC
 from ptem_spark.settings import Publishing
 from ptem_spark.sources.names import quoted
-from ptem_spark.store.run import Run
-from ptem_spark.store.table_names import PRIVATE, PUBLIC
 
 MARK = "ptem.table"
 """The property of every table that a job may write."""
@@ -116,11 +116,11 @@ def publish(spark: SparkSession, run: Run, publishing: Publishing) -> None:
     names = [name for name in run.table_names if name not in PRIVATE]
     run.check(names)
     open_database(spark, publishing, names)
-    frames, manifest = {name: run_frame(spark, run, name) for name in names}, run.manifest
+    frames = {name: run_frame(spark, run, name) for name in names}
     frames[RUNS] = spark.range(1).select(
-        F.lit(manifest["created_at"]).cast("timestamp").alias("created_at"),
-        F.lit(manifest["settings"]["model"]).alias("model"),
-        F.lit(manifest["fit"]["topics"]).alias("topics"),
+        F.lit(run.record.created_at).cast("timestamp").alias("created_at"),
+        F.lit(run.record.settings.model).alias("model"),
+        F.lit(run.record.fit.topics).alias("topics"),
         F.lit(run.converged).alias("converged"),
     )
     with _naming_the_cause(publishing):

@@ -3,6 +3,9 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ptem_spark.common.progress import Progress
+from ptem_spark.common.run_warnings import warning
+from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.answer_corpus import prepare_answers
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.gathering import newest_discussions
@@ -11,21 +14,17 @@ from ptem_spark.corpus.splits import Split, split_at_random, split_by_time
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.thread_corpus import prepare_threads
 from ptem_spark.engines.choice import EngineChoice
-from ptem_spark.evaluation.comparison import MOST_EXAMINED, Comparison, tables_of
-from ptem_spark.files import Location
-from ptem_spark.models.workbench import Workbench
-from ptem_spark.pipeline.benches import open_bench
+from ptem_spark.evaluation.comparison import MOST_TEST_QUESTIONS, Comparison, tables_of
+from ptem_spark.files.location import Location
+from ptem_spark.fit.loop import Fitter
+from ptem_spark.pipeline.fitters import open_fitter
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
-from ptem_spark.progress import Progress
 from ptem_spark.report.evaluation_page import write_evaluation_page
 from ptem_spark.routing.history import History
-from ptem_spark.run_warnings import warning
 from ptem_spark.settings import Evaluation, Execution, Settings
 from ptem_spark.sources.posts import read_forum
 from ptem_spark.store.outputs import replacing
-from ptem_spark.store.tables import write_part
-from ptem_spark.units import to_datetime
 
 
 def _comparison(
@@ -36,17 +35,17 @@ def _comparison(
     scratch: Location,
     progress: Progress,
 ) -> Comparison:
-    def bench_for(corpus: Corpus, own: Settings) -> AbstractContextManager[Workbench]:
-        return open_bench(corpus, own, engines, scratch / own.model, progress)
+    def fitter_for(corpus: Corpus, own: Settings) -> AbstractContextManager[Fitter[Any, Any]]:
+        return open_fitter(corpus, own, engines, scratch / own.model, progress)
 
     newest = newest_discussions(split.training, settings.routing_posts or 1, scratch / "history")
     return Comparison(
         prepare_threads(split.training, scratch / "threads", settings),
         History.of(newest, TextRules.of(settings)),
-        split.held_out(MOST_EXAMINED, settings.seed, scratch / "held-out"),
+        split.held_out(MOST_TEST_QUESTIONS, settings.seed, scratch / "held-out"),
         settings,
         sweeps,
-        bench_for,
+        fitter_for,
     )
 
 
@@ -60,10 +59,10 @@ def evaluate(
     """Returns the metrics and the summary that it writes."""
     rules, progress, sweeps = TextRules.of(settings), Progress(), evaluation.sweeps
     with (
-        replacing(output, execution.scratch) as place,
-        open_input(source, settings, execution, place.scratch, place.shared) as (spark, layout),
+        replacing(output, execution.scratch) as draft,
+        open_input(source, settings, execution, draft.scratch, draft.shared) as (spark, layout),
     ):
-        scratch, forum = place.scratch, read_forum(spark, layout, settings)
+        scratch, forum = draft.scratch, read_forum(spark, layout, settings)
         engines = EngineChoice(spark.sparkContext, execution, scratch)
         with (
             progress.stage("prepare"),
@@ -78,8 +77,8 @@ def evaluate(
                 drawn = split_at_random(posts, settings.seed)
                 chosen = _comparison(drawn, settings, sweeps, engines, scratch / "random", progress)
                 warnings += drawn.warnings
-            write_bad_rows(posts, place.draft / "bad_rows")
-        if settings.model != "ptem":
+            write_bad_rows(posts, draft.folder / "bad_rows")
+        if "model" in settings.model_fields_set:
             warnings.append(warning("unused_setting", "--model has no effect: all are compared."))
         with progress.stage("compare"):
             authors, routing = chosen.of_author_models(), by_time.of_routing(answers)
@@ -93,8 +92,7 @@ def evaluate(
             "dropped": _dropped(posts),
             "warnings": warnings,
         }
-        for name, table in tables.items():
-            write_part(place.draft / name, 0, table)
-        (place.draft / "evaluation.json").write_json(summary)
-        write_evaluation_page(place.draft / "report.html", tables, summary)
+        draft.write_tables(tables)
+        (draft.folder / "evaluation.json").write_json(summary)
+        write_evaluation_page(draft.folder / "report.html", tables, summary)
     return tables["metrics"].to_pylist(), summary

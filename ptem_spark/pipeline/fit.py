@@ -1,62 +1,119 @@
-"""A fit or refit, from its input's name or from DataFrames.
+"""A fit or refit, from its input's name or from DataFrames: read, prepare, fit, publish.
 
-The models and the report take seconds to import, which they do while the JVM starts.
+The models and the report take seconds to import. They are imported while the JVM starts, and not
+at all if the input turns out to be unchanged.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 
 from pyspark.sql import DataFrame
 
+from ptem_spark.common.progress import log
 from ptem_spark.corpus.lemmas import load_lemmatizer
+from ptem_spark.corpus.posts import read_posts
+from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import CatalogFailed, describe
+from ptem_spark.models.kinds import KINDS
 from ptem_spark.pipeline import catalog, refit
+from ptem_spark.pipeline.frames import write_bad_rows, write_frame
 from ptem_spark.pipeline.job import Job, Outcome, attempt
 from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_input
+from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import UNMODELLED, public_tables
 from ptem_spark.settings import Execution, Publishing, Settings
 from ptem_spark.sources.layout import find_table
-from ptem_spark.sources.posts import read_forum
+from ptem_spark.sources.posts import Forum, read_forum
 from ptem_spark.store.pruning import keep_newest
-from ptem_spark.store.run import Run
-from ptem_spark.store.table_names import public_tables
 
 
-def _load_models(settings: Settings) -> None:
-    import_module("ptem_spark.pipeline.fitting")
+def _load_ahead(settings: Settings) -> None:
+    KINDS[settings.model].load()
+    for name in ("pipeline.fitters", "pipeline.manifest", "routing.building", "report.run_page"):
+        import_module(f"ptem_spark.{name}")
     load_lemmatizer(settings.language)
+
+
+def _fit_forum(
+    job: Job, forum: Forum, settings: Settings, latest: Run | None, digest: str | None = None
+) -> Outcome:
+    """`latest` is the run that a refit starts from."""
+    from ptem_spark.corpus.answer_corpus import unmodelled_answers
+    from ptem_spark.engines.choice import EngineChoice
+    from ptem_spark.fit.writing import write_result
+    from ptem_spark.models.lineage import PreviousRun
+    from ptem_spark.pipeline import fitters, manifest
+    from ptem_spark.report.run_page import write_report
+    from ptem_spark.routing.building import write_routing
+
+    draft, scratch, progress, previous = job.draft, job.draft.scratch, job.progress, None
+    engines = EngineChoice(forum.posts.sparkSession.sparkContext, job.execution, scratch)
+    if latest:
+        tables = filter(latest.has_table, PreviousRun.TABLES)
+        previous = PreviousRun(latest.settings.model, {name: latest.table(name) for name in tables})
+    with ExitStack() as cache:
+        with progress.stage("read"):
+            posts = cache.enter_context(
+                read_posts(forum, TextRules.of(settings), settings.allow_bad_rows)
+            )
+        if latest and refit.is_unchanged(latest, settings, posts.fingerprint):
+            return Outcome("unchanged", latest)
+        with progress.stage("prepare"), ThreadPoolExecutor(1) as beside:
+            indexing = beside.submit(fitters.routing_history, posts, settings, scratch / "history")
+            screening = beside.submit(posts.all_warnings)
+            corpus = fitters.prepare(posts, scratch / "corpus", settings)
+            warnings = refit.check_size(
+                job, bool(latest), settings, posts.audit.rows, corpus.answers
+            )
+            write_bad_rows(posts, draft.folder / "bad_rows")
+            if KINDS[settings.model].models_votes and corpus.answers_left_out:
+                write_frame(unmodelled_answers(posts, settings), draft.folder / UNMODELLED)
+            history, warnings = indexing.result(), warnings + screening.result()
+    log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
+
+    inputs = manifest.Inputs.of(forum, posts, digest, corpus, settings, latest)
+    checkpoint = job.checkpoint(inputs.key(corpus), stages := scratch / "stages")
+    resumed = checkpoint.restore()
+    with fitters.open_fitter(
+        corpus, settings, engines, stages, progress, checkpoint, previous
+    ) as fitter:
+        fitted, result = fitter.fit()
+        with progress.stage("write"):
+            write_result(fitter, fitted, result, draft)
+    record = inputs.manifest(job.run_id, result, warnings, resumed, engines.name)
+    run = Run(draft.folder, record).updated()
+    with progress.stage("routing"):
+        run = run.updated(routing=write_routing(run, history, draft) if history else None)
+    with progress.stage("report"):
+        write_report(run)
+    outcome = job.publish(run)
+    with suppress(OSError):
+        checkpoint.discard()
+    return outcome
 
 
 def fit_source(
     job: Job,
     source: str,
     settings: Settings,
-    previous: Run | None = None,
+    latest: Run | None = None,
     publishing: Publishing = NO_PUBLISHING,
 ) -> Outcome:
     digest = None if settings.other_tables else refit.digest_of_files(source)
-    is_needless = previous and refit.is_unchanged(previous, settings, "digest", digest)
-    if previous and is_needless and not publishing.publish_to:
-        return Outcome("unchanged", previous)
+    if latest and refit.is_unchanged(latest, settings, digest) and not publishing.publish_to:
+        return Outcome("unchanged", latest)
     with ExitStack() as running:
         with job.progress.stage("start"):
-            running.enter_context(ThreadPoolExecutor(1)).submit(_load_models, settings)
-            spark, layout = running.enter_context(
-                open_input(
-                    source,
-                    settings,
-                    job.execution,
-                    job.scratch,
-                    job.shared,
-                    publishing,
-                )
+            running.enter_context(ThreadPoolExecutor(1)).submit(_load_ahead, settings)
+            opened = open_input(
+                source, settings, job.execution, job.draft.scratch, job.draft.shared, publishing
             )
+            spark, layout = running.enter_context(opened)
             if publishing.publish_to:
-                catalog.open_database(spark, publishing, public_tables(settings, bool(previous)))
+                catalog.open_database(spark, publishing, public_tables(settings, bool(latest)))
             forum = read_forum(spark, layout, settings)
-        from ptem_spark.pipeline.fitting import fit_forum
-
-        outcome = fit_forum(job, forum, settings, previous, digest)
+        outcome = _fit_forum(job, forum, settings, latest, digest)
         if publishing.publish_to and outcome.status != "not converged":
             try:
                 catalog.publish(spark, outcome.run, publishing)
@@ -100,15 +157,11 @@ def fit_frames(
     allow_shrink: bool,
 ) -> Outcome:
     """On the frames' own session. They are keyed by role, as a layout's tables are."""
-    from ptem_spark.pipeline.fitting import fit_forum
-
     spark = frames["posts"].sparkSession
     with attempt(output, execution, allow_shrink) as job:
-        settings, previous = _lineage(job, settings, warm)
-        check_executors(spark, job.shared, execution)
-        named = {
-            role: find_table(name, role, job.scratch, None)
-            for role, name in settings.other_tables.items()
-        }
+        settings, latest = _lineage(job, settings, warm)
+        check_executors(spark, job.draft.shared, execution)
+        others = settings.other_tables.items()
+        named = {role: find_table(name, role, job.draft.scratch, None) for role, name in others}
         forum = read_forum(spark, {**named, **frames}, settings)
-        return job.finish(fit_forum(job, forum, settings, previous))
+        return job.finish(_fit_forum(job, forum, settings, latest))

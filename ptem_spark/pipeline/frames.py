@@ -5,24 +5,32 @@ from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql import functions as F
 
-from ptem_spark import jvm
 from ptem_spark.corpus.gathering import task_number
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import passing_on_input_errors
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import write_part
+from ptem_spark.results.run import Run
+from ptem_spark.results.upgrade import ADDED_COLUMNS
 from ptem_spark.sources.arrow_files import read_with_arrow
 from ptem_spark.sources.paths import spark_path
-from ptem_spark.store.run import Run
-from ptem_spark.store.tables import write_part
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark import private
+from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
+from ptem_spark.spark.workers import lighten_worker
 
 
 def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
-    if not jvm.has_file_systems():
-        return read_with_arrow(spark, run.parts(name), "parquet")
-    return spark.read.parquet(*map(spark_path, run.parts(name)))
+    if private.has_file_systems():
+        frame = spark.read.parquet(*map(spark_path, run.parts(name)))
+    else:
+        frame = read_with_arrow(spark, run.parts(name), "parquet")
+    added = from_arrow_schema(pa.schema(ADDED_COLUMNS.get(name, {})))
+    return frame.select(
+        "*",
+        *(F.lit(None).cast(f.dataType).alias(f.name) for f in added if f.name not in frame.columns),
+    )
 
 
 def _write(batches: Iterator[pa.RecordBatch], folder: Location) -> Iterator[pa.RecordBatch]:

@@ -5,14 +5,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from ptem_spark.common.run_warnings import RunWarning
 from ptem_spark.corpus.audit import Audit, TableAudit
-from ptem_spark.corpus.dealing import take_census
+from ptem_spark.corpus.partitioning import total_answers
 from ptem_spark.corpus.posts import read_posts
-from ptem_spark.corpus.thread_corpus import take_thread_census
-from ptem_spark.files import Location
+from ptem_spark.corpus.thread_corpus import total_threads
+from ptem_spark.files.location import Location
+from ptem_spark.files.run_ids import new_run_id
+from ptem_spark.models.kinds import KINDS
 from ptem_spark.pipeline.opening import open_input
-from ptem_spark.run_ids import new_run_id
-from ptem_spark.run_warnings import RunWarning
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.posts import read_forum
 
@@ -36,16 +37,14 @@ def inspect(source: str, settings: Settings, execution: Execution) -> Inspection
         spark, layout = running.enter_context(open_input(source, settings, execution, scratch, {}))
         forum = read_forum(spark, layout, settings)
         posts = running.enter_context(read_posts(forum, None, allow_bad_rows=True))
-        if settings.model == "ptem":
-            census = take_census(posts.answers().where("selected"), settings.min_answers)
-            kept = {"answers": census.answers, "users": census.users, "votes": census.votes}
-            dropped = posts.audit.dropped | {"too_few_answers": census.left_out}
+        if KINDS[settings.model].documents == "answers":
+            totals = total_answers(posts.answers().where("selected"), settings.min_answers)
+            kept = {"answers": totals.answers, "users": totals.users, "votes": totals.votes}
+            dropped = posts.audit.dropped | {"too_few_answers": totals.left_out}
         else:
-            threads = take_thread_census(posts)
-            kept, dropped = (
-                {"threads": threads.threads, "answers": threads.answers},
-                threads.dropped,
-            )
+            threads = total_threads(posts)
+            kept = {"threads": threads.threads, "answers": threads.answers}
+            dropped = threads.dropped
         # Bad rows have their own lines, which say that they stop a fit.
         warnings = [found for found in posts.all_warnings() if found["code"] != "bad_rows"]
     others = {role: audit for role, (_, audit) in posts.others.items()}

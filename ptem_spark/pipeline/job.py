@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from ptem_spark.common.progress import Progress
 from ptem_spark.errors import CatalogFailed, describe
-from ptem_spark.files import Location
-from ptem_spark.progress import Progress
-from ptem_spark.run_ids import new_run_id
+from ptem_spark.files.location import Location
+from ptem_spark.files.run_ids import new_run_id
+from ptem_spark.results.run import Run
 from ptem_spark.settings import Execution
-from ptem_spark.store.jobs import claim_of, claiming
-from ptem_spark.store.run import Run
+from ptem_spark.store.checkpoints import KEY_LENGTH, Checkpoint
+from ptem_spark.store.drafts import Draft
+from ptem_spark.store.jobs import claim_of, claiming, is_only_fit
 from ptem_spark.store.status import Status, record_status
 from ptem_spark.store.store import Store
+
+ADJUSTED_STALLED = "The adjusted model did not converge."
 
 
 @dataclass(frozen=True)
@@ -26,24 +31,34 @@ class Outcome:
 class Job:
     store: Store
     run_id: str
-    scratch: Location
+    draft: Draft
     execution: Execution
     progress: Progress
     latest_id: str | None
     """Of the latest run when the job started."""
     allow_shrink: bool
 
-    @property
-    def claim(self) -> Location:
-        return claim_of(self.store, self.run_id)
-
-    @property
-    def shared(self) -> dict[str, Location]:
-        """Files that executors must be able to see."""
-        return {"the store": self.claim, "scratch": self.scratch / "started"}
-
     def open_latest(self) -> Run | None:
         return self.store.open_published(self.latest_id) if self.latest_id else None
+
+    def checkpoint(self, key: str, stages: Location) -> Checkpoint:
+        checkpoint = Checkpoint(self.store.root / "checkpoints", key[:KEY_LENGTH], stages)
+        if is_only_fit(self.store, self.run_id):
+            checkpoint.discard_others()
+        return checkpoint
+
+    def publish(self, run: Run) -> Outcome:
+        seconds = {stage: round(seconds, 3) for stage, seconds in self.progress.seconds.items()}
+        run = run.updated(
+            created_at=datetime.now(UTC).isoformat(timespec="seconds"), seconds=seconds
+        )
+        self.draft.check_claim()
+        run = self.store.publish(run, self.latest_id)
+        if run.converged:
+            return Outcome("published", run)
+        sweeps, limit = run.record.fit.sweeps, run.settings.max_sweeps
+        cause = f"The fit did not converge in {sweeps} sweeps (--max-sweeps is {limit})."
+        return Outcome("not converged", run, cause if sweeps >= limit else ADJUSTED_STALLED)
 
     def finish(self, outcome: Outcome) -> Outcome:
         record_status(self.store.root, outcome.status, outcome.run.id, outcome.cause)
@@ -70,8 +85,8 @@ def attempt(output: str, execution: Execution, allow_shrink: bool = False) -> It
     try:
         with claiming(store, run_id, scratch_root) as latest_id:
             record_status(store.root, "running", run_id)
-            scratch = scratch_root / run_id
-            yield Job(store, run_id, scratch, execution, Progress(), latest_id, allow_shrink)
+            draft = Draft(store.run_folder(run_id), scratch_root / run_id, claim_of(store, run_id))
+            yield Job(store, run_id, draft, execution, Progress(), latest_id, allow_shrink)
     except BaseException as error:
         with suppress(OSError):
             _record_failure(store, run_id, error)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pyspark.sql import SparkSession
 
 from ptem_spark.engines.probe import probe
-from ptem_spark.files import Location
-from ptem_spark.session import spark_session
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution, Parsing, Publishing
 from ptem_spark.sources.layout import Layout, find_tables
-from ptem_spark.spark_settings import DELTA, is_local
+from ptem_spark.spark.session import spark_session
+from ptem_spark.spark.settings import DELTA, is_local
 
 # Spark's default catalog lives in memory: it has no tables to read, and forgets what is published.
 METASTORE = {"spark.sql.catalogImplementation": "hive"}

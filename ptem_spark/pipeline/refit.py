@@ -1,15 +1,16 @@
 """What a refit takes over from the store's latest run."""
 
 import hashlib
-from typing import Any
 
 from pydantic import ValidationError
 
-from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.run_warnings import RunWarning, warning
+from ptem_spark.common.run_warnings import RunWarning, warning
+from ptem_spark.errors import DamagedRun, InputError
+from ptem_spark.files.location import Location
+from ptem_spark.pipeline.job import Job
+from ptem_spark.results.manifest import Lineage
+from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
-from ptem_spark.store.run import Run
 
 LARGEST_HASHED_INPUT = 2**30
 OF_ONE_RUN = ("until", "format")
@@ -22,47 +23,52 @@ SMALLEST_SHARE = 0.8
 
 
 def inherit_settings(latest: Run, given: Settings) -> Settings:
-    kept = latest.manifest["settings"] | {"topics": latest.manifest["fit"]["topics"]}
+    kept = latest.settings.model_dump() | {"topics": latest.record.fit.topics}
     kept = {name: value for name, value in kept.items() if name not in OF_ONE_RUN}
     try:
-        return Settings(**kept | given.model_dump(exclude_unset=True))
+        return Settings.model_validate(kept | given.model_dump(exclude_unset=True))
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"The flags conflict with the latest run's settings: {cause}.") from error
 
 
-def is_unchanged(latest: Run, settings: Settings, kind: str, fingerprint: str | None) -> bool:
-    """Whether a refit would have nothing to add. `kind` names the manifest's entry for the input."""
-    if fingerprint is None or fingerprint != latest.manifest["input"][kind]:
-        return False
-    as_before = (
-        latest.settings.model_copy(update={"topics": str(latest.manifest["fit"]["topics"])}),
-        latest.settings,
+def is_unchanged(latest: Run, settings: Settings, input_hash: str | None) -> bool:
+    """Whether a refit would have nothing to add, by the input's digest or its fingerprint."""
+    record = latest.record
+    at_its_topics = latest.settings.model_copy(update={"topics": str(record.fit.topics)})
+    is_same = settings.model_dump() in (at_its_topics.model_dump(), latest.settings.model_dump())
+    is_same &= input_hash is not None and input_hash in (
+        record.input.digest,
+        record.input.fingerprint,
     )
-    same = any(settings.model_dump() == earlier.model_dump() for earlier in as_before)
-    # A run from a release that did not screen its input is worth making again.
-    if not (same and "warnings" in latest.manifest and latest.converged):
+    if not (is_same and latest.converged) or record.is_upgraded:
         return False
     latest.check(latest.table_names)
     return True
 
 
 def check_size(
-    latest: Run, settings: Settings, rows: int, answers: int, may_shrink: bool
+    job: Job, is_refit: bool, settings: Settings, rows: int, answers: int
 ) -> list[RunWarning]:
-    """Refuses an input that seems to be cut off, before it can change the verdict and the topics."""
+    """Refuses to refit on an input that seems to be cut off. A cold fit goes on whatever it finds."""
+    try:
+        latest = job.open_latest()
+    except DamagedRun:
+        latest = None
+    if latest is None:
+        return []
     before, until = latest.settings, settings.until
     is_comparable = all(getattr(before, n) == getattr(settings, n) for n in CHOOSING_ANSWERS) and (
         until is None or (before.until is not None and until >= before.until)
     )
-    old, new, unit = latest.manifest["corpus"]["answers"], answers, "answers"
+    old, new, unit = latest.record.corpus.answers, answers, "answers"
     if not is_comparable:
         # Other settings choose other answers, but the same input still has the same rows.
-        old, new, unit = latest.manifest["input"]["rows"], rows, "rows"
+        old, new, unit = latest.record.input.rows, rows, "rows"
     if new >= SMALLEST_SHARE * old:
         return []
     text = f"The input has {new:,} {unit}, {1 - new / old:.0%} fewer than run {latest.id} had ({old:,})."
-    if may_shrink:
+    if job.allow_shrink or not is_refit:
         return [warning("corpus_shrank", text)]
     raise InputError(
         f"{text} It may be cut off, so nothing was published. If it is whole, give --allow-shrink."
@@ -87,14 +93,14 @@ def digest_of_files(name: str) -> str | None:
     return digest.hexdigest()[:32]
 
 
-def lineage_entry(previous: Run | None, answers: int, settings: Settings) -> dict[str, Any]:
+def lineage_entry(previous: Run | None, answers: int, settings: Settings) -> Lineage:
     chosen_at, advice = answers, None
-    if previous and settings.topic_counts == [previous.manifest["fit"]["topics"]]:
-        chosen_at = previous.manifest["lineage"]["answers_when_topics_chosen"]
+    if previous and settings.topic_counts == [previous.record.fit.topics]:
+        chosen_at = previous.record.lineage.answers_when_topics_chosen
     if answers >= 2 * chosen_at:
         advice = (
             f"The corpus has grown from {chosen_at:,} to {answers:,} answers since the number of "
             "topics was chosen. Search for it again: refit with --topics auto."
         )
     previous_id = previous.id if previous else None
-    return {"previous_run": previous_id, "answers_when_topics_chosen": chosen_at, "advice": advice}
+    return Lineage(previous_run=previous_id, answers_when_topics_chosen=chosen_at, advice=advice)

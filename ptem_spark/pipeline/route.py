@@ -7,17 +7,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.ids import in_id_order
+from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import describe_dropped
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
-from ptem_spark.ids import in_id_order
 from ptem_spark.pipeline.applying import applying
 from ptem_spark.pipeline.frames import write_frame
-from ptem_spark.progress import Progress
-from ptem_spark.routing.router import ROUTER_TABLES, Router, check_can_route
+from ptem_spark.results.run import Run
+from ptem_spark.routing.router import ROUTER_TABLES, Router, routing_index
 from ptem_spark.settings import Execution, Parsing, Routing
-from ptem_spark.store.run import Run
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark.workers import lighten_worker
 
 QUESTIONS_WORTH_A_TASK = 2000
 MOST_SHARED_OUT = 100_000
@@ -38,7 +38,7 @@ def _route_batches(
 
 
 def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
-    check_can_route(run)
+    index = routing_index(run)
     count, context = posts.audit.dropped["question"], posts.frame.sparkSession.sparkContext
     if routing.max_per_user and count > MOST_SHARED_OUT:
         raise InputError(
@@ -46,7 +46,7 @@ def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
             f"{count:,}. Choose the new ones with --since or --where."
         )
     id_type = "string" if "id" in posts.audit.question_text_ids else "long"
-    user_type = "string" if run.manifest["routing"]["text_user_ids"] else "long"
+    user_type = "string" if index.text_user_ids else "long"
     questions = posts.thread_rows().where("is_question")
     # A cap for each user ties all questions together, so one task has to see them all.
     tasks = (
@@ -69,7 +69,7 @@ def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
 def route(
     run: Run, source: str, output: str, routing: Routing, parsing: Parsing, execution: Execution
 ) -> str:
-    check_can_route(run)
+    routing_index(run)
     routing.excluded_users()
     run.check(ROUTER_TABLES)
     with (

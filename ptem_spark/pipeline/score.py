@@ -8,24 +8,24 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.common.progress import log_warnings
+from ptem_spark.common.run_warnings import RunWarning
+from ptem_spark.common.units import to_micros
 from ptem_spark.corpus.corpus import describe_dropped
-from ptem_spark.corpus.dealing import bucket_of
+from ptem_spark.corpus.partitioning import bucket_of
 from ptem_spark.corpus.popularity import with_popularity
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
 from ptem_spark.models.ptem.prediction import Predictor
 from ptem_spark.pipeline.applying import applying
 from ptem_spark.pipeline.frames import run_frame, write_frame
-from ptem_spark.progress import log_warnings
-from ptem_spark.run_warnings import RunWarning, warning
+from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import UNMODELLED
 from ptem_spark.settings import Execution, Parsing
-from ptem_spark.store.run import Run
-from ptem_spark.units import to_micros
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark.workers import lighten_worker
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
 
-UNMODELLED = "unmodelled_answers"
 SCORING_TABLES = (
     "answers",
     UNMODELLED,
@@ -36,7 +36,10 @@ SCORING_TABLES = (
     "spellings",
 )
 
-_open_predictor = lru_cache(maxsize=1)(Predictor.open)
+
+@lru_cache(maxsize=1)
+def _open_predictor(run: Run) -> Predictor:
+    return Predictor.of(run.table)
 
 
 def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
@@ -59,7 +62,7 @@ def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
         *(f"cast({name} as string) as {name}" for name in ("answer_id", "user_id")),
         "unix_micros(created_at) as time",
         "votes",
-        f"coalesce({'int(accepted)' if 'accepted' in fitted.columns else 'null'}, 0) as accepted",
+        "coalesce(int(accepted), 0) as accepted",
     )
     seen = fitted.selectExpr("answer_id", "true as is_seen")
     if run.has_table(UNMODELLED):
@@ -69,28 +72,20 @@ def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
     given = given.join(seen, "answer_id", "left").withColumns(points)
     given = (given.where("is_seen is null") if unseen_only else given).drop("is_seen")
     rows = given.unionByName(fitted.join(given, "user_id", "semi"), allowMissingColumns=True)
-    origin = to_micros(datetime.fromisoformat(run.manifest["corpus"]["origin"]))
-    dealt = rows.withColumn("shard", F.expr(bucket_of("user_id")))
-    return with_popularity(dealt, None, origin, run.settings).where("selected")
+    origin = to_micros(datetime.fromisoformat(str(run.record.corpus.origin)))
+    assigned = rows.withColumn("shard", F.expr(bucket_of("user_id")))
+    return with_popularity(assigned, None, origin, run.settings).where("selected")
 
 
 def check_can_score(run: Run) -> None:
-    if (model := run.settings.model) != "ptem":
+    if not run.kind.models_votes:
         raise InputError(
-            f"Run {run.id} is of --model {model}. Only ptem models votes, and can score answers."
+            f"Run {run.id} is of --model {run.settings.model}. Only ptem models votes, and can score answers."
         )
 
 
 def scoring_warnings(run: Run) -> list[RunWarning]:
-    dropped = run.manifest["dropped"]
-    unknown = dropped.get("not_selected", 0) + dropped["too_few_answers"]
-    if run.has_table(UNMODELLED) or not unknown:
-        return []
-    text = (
-        f"Run {run.id} is from a release that kept no record of the answers that it did not model, "
-        "so popularity lacks those that are not in this input. `ptem refit` mends that."
-    )
-    return [warning("partial_popularity", text)]
+    return [found for found in run.record.warnings if found["code"] == "partial_popularity"]
 
 
 def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:

@@ -1,45 +1,35 @@
 """Writes a simulated forum, in Spark when it has more than one block of users."""
 
-from collections.abc import Iterable
 from functools import partial
 
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.session import spark_session
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution
 from ptem_spark.simulation.draw import ORIGIN, count_blocks
 from ptem_spark.simulation.forum import finish_forum, write_blocks
 from ptem_spark.simulation.settings import Simulation
-
-
-def _write_all(
-    folder: Location, simulation: Simulation, execution: Execution
-) -> Iterable[int | InputError]:
-    write, blocks = (
-        partial(write_blocks, simulation=simulation, folder=folder),
-        count_blocks(simulation),
-    )
-    if blocks == 1:
-        return write([0])
-    with spark_session(execution) as spark:
-        tasks = min(blocks, spark.sparkContext.defaultParallelism)
-        return spark.sparkContext.parallelize(range(blocks), tasks).mapPartitions(write).collect()
+from ptem_spark.spark.session import spark_session
+from ptem_spark.store.outputs import earlier_output, replacing
 
 
 def write_forum(folder: Location, simulation: Simulation, execution: Execution) -> int:
-    if folder.exists() and (not folder.is_folder() or folder.children()):
-        raise InputError(f"{folder} already has content. Give --output a new folder.")
-    try:
-        return finish_forum(_write_all(folder, simulation, execution), simulation, folder)
-    except BaseException:
-        for part in ("posts", "truth"):
-            (folder / part).delete()
-        folder.delete_if_empty()
-        raise
+    write = partial(write_blocks, simulation=simulation, folder=folder)
+    blocks = count_blocks(simulation)
+    if blocks == 1:
+        return finish_forum(write([0]), simulation, folder)
+    with spark_session(execution) as spark:
+        tasks = min(blocks, spark.sparkContext.defaultParallelism)
+        written = (
+            spark.sparkContext.parallelize(range(blocks), tasks).mapPartitions(write).collect()
+        )
+    return finish_forum(written, simulation, folder)
 
 
 def simulate(output: str, simulation: Simulation, execution: Execution) -> str:
-    answers = write_forum(Location.of(output), simulation, execution)
+    if earlier_output(Location.of(output)):
+        raise InputError(f"{output} already has content. Give --output a new folder.")
+    with replacing(output, execution.scratch) as draft:
+        answers = write_forum(draft.folder, simulation, execution)
     return (
         f"Wrote {answers:,} answers to {output}/posts and the truth to {output}/truth. Fit them with:\n"
         f"ptem fit {output} --origin {ORIGIN.date()} --min-df 0 --max-df 1 "

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.report import charts
 from ptem_spark.report.rendering import write_page
-from ptem_spark.titles import TASKS
+from ptem_spark.results.titles import TASKS
 
 
 def write_evaluation_page(

@@ -5,8 +5,8 @@ from typing import Any
 
 import jinja2
 
-from ptem_spark.files import Location
-from ptem_spark.literal import printable
+from ptem_spark.files.location import Location
+from ptem_spark.results.literal import printable
 
 
 def write_page(target: Location, template: str, **values: Any) -> None:

@@ -1,19 +1,17 @@
 """What the report says of each topic."""
 
-from collections import defaultdict
-from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.people import Names
-from ptem_spark.store.run import Run
-from ptem_spark.store.tables import read_part
-from ptem_spark.units import to_datetime
+from ptem_spark.files.parquet import read_part
+from ptem_spark.results.run import Run
+from ptem_spark.results.view import LEADER_TABLES, Row, RunView
 
 PERIODS, SHOWN_PEOPLE, DISTINCTIVE_WORDS = 24, 5, 6
 RARITY = 0.7
@@ -22,20 +20,11 @@ STRAIN = 2
 """A topic stands out if it has this many times the site's questions per active expert."""
 FEWEST_QUESTIONS = 5
 
-Row = dict[str, Any]
-
-
-def _by_topic(rows: list[Row]) -> dict[int, list[Row]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row["topic"]].append(row)
-    return grouped
-
 
 def timeline(run: Run) -> tuple[Array, list[str]]:
     """Documents by topic and period, and the first and the last date."""
-    parts = run.parts("answers" if run.has_table("answers") else "threads")
-    topics = run.manifest["fit"]["topics"]
+    parts = run.parts(run.kind.documents)
+    topics = run.record.fit.topics
     ranges = [
         pc.min_max(read_part(part, ["created_at"])[0].cast(pa.int64())).as_py() for part in parts
     ]
@@ -80,26 +69,23 @@ def _strained(demand: list[Row]) -> set[int]:
     }
 
 
-def topic_cards(run: Run, sizes: Array, site_url: str | None) -> list[Row]:
+def topic_cards(view: RunView, sizes: Array, site_url: str | None) -> list[Row]:
     """The largest first."""
-    topics, demand, names = run.rows("topics"), run.rows("topic_demand"), Names(run)
-    leaders = {
-        table: _by_topic([row for row in run.rows(table) if row["rank"] <= SHOWN_PEOPLE])
-        for table in ("experts", "best_interactions", "top_authors")
-    }
-    examples, strained = _by_topic(run.rows("topic_threads")), _strained(demand)
-    for card, distinctive in zip(topics, _distinctive_words(run, topics), strict=True):
-        topic = card["topic"]
-        card |= {
-            table: [names.added_to(row) for row in rows[topic]] for table, rows in leaders.items()
+    run, demand = view.run, view.run.rows("topic_demand")
+    distinctive, strained = _distinctive_words(run, view.topics), _strained(demand)
+    examples = [
+        row | {"link": _link(site_url, row["question_id"])} for row in run.rows("topic_threads")
+    ]
+    return [
+        topic
+        | {table: topic[table][:SHOWN_PEOPLE] for table in LEADER_TABLES}
+        | {
+            "distinctive": distinctive[number],
+            "sizes": sizes[number].tolist(),
+            "examples": [row for row in examples if row["topic"] == number],
+            "demand": demand[number] if demand else None,
+            "is_strained": number in strained,
         }
-        card |= {
-            "distinctive": distinctive,
-            "sizes": sizes[topic].tolist(),
-            "examples": [
-                row | {"link": _link(site_url, row["question_id"])} for row in examples[topic]
-            ],
-            "demand": demand[topic] if demand else None,
-            "is_strained": topic in strained,
-        }
-    return sorted(topics, key=lambda card: -card["share"])
+        for topic in view.largest_first
+        for number in [topic["topic"]]
+    ]

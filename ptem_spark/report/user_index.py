@@ -6,15 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.ids import places_of
-from ptem_spark.literal import printable
-from ptem_spark.store.run import Run
-from ptem_spark.store.tables import read_part
+from ptem_spark.common.ids import places_of
+from ptem_spark.files.parquet import read_part
+from ptem_spark.results.literal import printable
+from ptem_spark.results.run import Run
 
 MOST_USERS, MOST_CELLS, LONGEST_NAME = 20_000, 120_000, 60
-# The table, the column that ranks a user's topics, and the other columns shown.
-OF_PTEM = ("expertise", "answers", ("interest", "adjusted_expertise", "adjusted_sd"))
-OF_AUTHORS = ("author_topics", "tokens", ("probability",))
+# For each table of users' topics: the column that ranks them, and the other columns shown.
+COLUMNS = {
+    "expertise": ("answers", ("interest", "adjusted_expertise", "adjusted_sd")),
+    "author_topics": ("tokens", ("probability",)),
+}
 
 
 def user_index(run: Run) -> list[list[Any]]:
@@ -22,12 +24,12 @@ def user_index(run: Run) -> list[list[Any]]:
     users = run.table("users")
     users = users.take(np.argsort(-users["answers"].to_numpy(), kind="stable")[:MOST_USERS])
     ids = users["user_id"].combine_chunks()
-    name, amount, others = OF_PTEM if run.has_table("expertise") else OF_AUTHORS
+    amount, others = COLUMNS[run.kind.user_topics]
     cells = pa.concat_tables(
         read_part(part, ["user_id", "topic", amount, *others]).filter(
             (pc.field(amount) >= 1) & pc.field("user_id").isin(ids)
         )
-        for part in run.parts(name)
+        for part in run.parts(run.kind.user_topics)
     )
     owners = places_of(cells["user_id"], ids)
     order = np.lexsort((-cells[amount].to_numpy(), owners))
@@ -36,15 +38,9 @@ def user_index(run: Run) -> list[list[Any]]:
     order = order[np.sort(np.argsort(depth, kind="stable")[:MOST_CELLS])]
     columns = [cells[column].to_numpy()[order].astype(int).tolist() for column in ("topic", amount)]
     columns += [cells[column].to_numpy()[order].round(3).tolist() for column in others]
-    rows, starts = (
-        list(zip(*columns, strict=True)),
-        np.searchsorted(owners[order], np.arange(len(ids) + 1)),
-    )
-    names = (
-        users["display_name"].to_pylist()
-        if "display_name" in users.column_names
-        else [None] * len(ids)
-    )
+    rows = list(zip(*columns, strict=True))
+    starts = np.searchsorted(owners[order], np.arange(len(ids) + 1))
+    names = users["display_name"].to_pylist()
     return [
         [
             printable(user)[:LONGEST_NAME],

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.routing.history import History, Questions
-from ptem_spark.units import MICROS_PER_DAY
 
 BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
 SIMILAR_HALF_LIFE, INTEREST_HALF_LIFE = 90, 180

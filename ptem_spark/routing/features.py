@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.routing.evidence import PRIOR_ANSWERS, Evidence
 from ptem_spark.routing.history import History, Questions
-from ptem_spark.routing.topic_lens import TopicLens
+from ptem_spark.routing.topic_classifier import TopicClassifier
 
 # Each feature's weight on a site with no past to learn from. Learned weights are shrunk to these.
 PRIOR_WEIGHTS = {
@@ -61,13 +61,13 @@ def _times(mixtures: Array, by_candidate: Array) -> Array:
 
 @dataclass(frozen=True)
 class Topics:
-    lens: TopicLens
+    classifier: TopicClassifier
     mixtures: Array
     """Of the history's posts."""
 
     @classmethod
-    def of(cls, lens: TopicLens, history: History) -> "Topics":
-        return cls(lens, lens.mixtures(history.counts))
+    def of(cls, classifier: TopicClassifier, history: History) -> "Topics":
+        return cls(classifier, classifier.mixtures(history.counts))
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Features:
 
     def of(self, questions: Questions, similarities: Array | None = None) -> dict[str, Array]:
         """Each by question and candidate, or with one row if it is the same for all questions."""
-        seen, mixtures = self.evidence, self.topics.lens.mixtures(questions.counts)
+        seen, mixtures = self.evidence, self.topics.classifier.mixtures(questions.counts)
         similar = seen.similarities(questions) if similarities is None else similarities
         by_user = (seen.credit @ similar).T.copy()
         usual = by_user.sum(axis=1, keepdims=True) / max(self._credit_totals.sum(), 1) + np.float32(

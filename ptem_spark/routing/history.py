@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.text import TextRules, coded_words, tokenize
 from ptem_spark.corpus.vocabulary import TAG_MARK, Vocabulary, group_by_lemma
-from ptem_spark.ids import as_published
 
 STORED_COLUMNS = (
     *("id", "question_id", "user_id", "display_name", "is_question", "time", "votes"),

@@ -7,12 +7,12 @@ who answered its questions. The newest window first serves as a check against th
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.results.manifest import RoutingCheck
 from ptem_spark.routing.evidence import OTHER_RESPONSE, Evidence
 from ptem_spark.routing.features import (
     PRIOR_WEIGHTS,
@@ -23,7 +23,7 @@ from ptem_spark.routing.features import (
     without_askers,
 )
 from ptem_spark.routing.history import History, Questions
-from ptem_spark.routing.topic_lens import softmax
+from ptem_spark.routing.topic_classifier import softmax
 
 WINDOWS, QUESTIONS_PER_WINDOW = 5, 300
 LIKELY, SAMPLED = 40, 24
@@ -39,13 +39,13 @@ Weights = dict[str, float]
 class Window:
     evidence: Evidence
     questions: Questions
-    worth: sparse.csr_array
+    relevance: sparse.csr_array
     """By question and candidate: 1 for the best responder and less for the others."""
 
     def batches(self) -> Iterator[tuple[Questions, Array]]:
         for start in range(0, len(self.questions), self.evidence.batch_size):
             rows = slice(start, start + self.evidence.batch_size)
-            yield self.questions.take(rows), self.worth[rows].toarray()
+            yield self.questions.take(rows), self.relevance[rows].toarray()
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Examples:
     features: Array
     """By question, compared candidate and feature."""
     offsets: Array
-    worth: Array
+    relevance: Array
 
 
 def window_starts(history: History) -> Array:
@@ -71,7 +71,7 @@ def _window(
     is_within = posts.is_question[posts.starts] & (asked >= start) & (asked < end)
     places = evidence.places[posts.user]
     rows = np.flatnonzero(posts.is_response & (places >= 0) & is_within[posts.thread])
-    worth = sparse.csr_array(
+    relevance = sparse.csr_array(
         (
             np.where(posts.best_responses()[rows], 1, OTHER_RESPONSE),
             (posts.thread[rows], places[rows]),
@@ -80,12 +80,12 @@ def _window(
     )
     threads = np.sort(random.permutation(np.unique(posts.thread[rows]))[:QUESTIONS_PER_WINDOW])
     questions = Questions(history.counts[posts.starts[threads]], posts.asker[threads])
-    return Window(evidence, questions, worth[threads])
+    return Window(evidence, questions, relevance[threads])
 
 
-def _compared(scores: Array, worth: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def _compared(scores: Array, relevance: Array, random: np.random.Generator) -> tuple[Array, Array]:
     """Some candidates for each question, and the log of how many each stands for."""
-    order = np.argsort(-(scores + 1e3 * worth), axis=1, kind="stable")
+    order = np.argsort(-(scores + 1e3 * relevance), axis=1, kind="stable")
     rest = order.shape[1] - LIKELY
     if rest <= SAMPLED:
         return order, np.zeros(order.shape)
@@ -99,30 +99,30 @@ def _compared(scores: Array, worth: Array, random: np.random.Generator) -> tuple
 
 
 def _examples(
-    features: dict[str, Array], scores: Array, worth: Array, random: np.random.Generator
+    features: dict[str, Array], scores: Array, relevance: Array, random: np.random.Generator
 ) -> Examples:
-    chosen, offsets = _compared(scores, worth, random)
+    chosen, offsets = _compared(scores, relevance, random)
 
     def pick(values: Array) -> Array:
         return np.take_along_axis(np.broadcast_to(values, scores.shape), chosen, axis=1)
 
     offsets[np.isinf(pick(scores))] = -np.inf
     stacked = np.stack([pick(features[name]) for name in PRIOR_WEIGHTS], axis=-1)
-    return Examples(stacked.astype(np.float64), offsets, pick(worth))
+    return Examples(stacked.astype(np.float64), offsets, pick(relevance))
 
 
 def fit_weights(examples: list[Examples], left_out: tuple[str, ...] = ()) -> Weights:
     used = [place for place, name in enumerate(PRIOR_WEIGHTS) if name not in left_out]
     prior = np.array(list(PRIOR_WEIGHTS.values()))[used]
-    parts = [(part.features[..., used], part.offsets, part.worth) for part in examples]
+    parts = [(part.features[..., used], part.offsets, part.relevance) for part in examples]
     weights = prior.copy()
     for _ in range(NEWTON_STEPS):
         gradient, information = (prior - weights) / PRIOR_SD**2, np.eye(len(used)) / PRIOR_SD**2
-        for features, offsets, worth in parts:
+        for features, offsets, relevance in parts:
             chances = softmax(np.einsum("qcf,f->qc", features, weights) + offsets)
             centred = features - np.einsum("qc,qcf->qf", chances, features)[:, None]
-            gradient += np.einsum("qc,qcf->f", worth, centred)
-            spread = centred * np.sqrt(chances * worth.sum(axis=1, keepdims=True))[..., None]
+            gradient += np.einsum("qc,qcf->f", relevance, centred)
+            spread = centred * np.sqrt(chances * relevance.sum(axis=1, keepdims=True))[..., None]
             by_feature = np.ascontiguousarray(spread.reshape(-1, len(used)).T)
             information += np.einsum("fn,gn->fg", by_feature, by_feature)
         step = np.linalg.solve(information, gradient)
@@ -134,29 +134,29 @@ def fit_weights(examples: list[Examples], left_out: tuple[str, ...] = ()) -> Wei
     )
 
 
-def _check(blended: Array, counted: Array) -> dict[str, Any]:
+def _check(blended: Array, counted: Array) -> RoutingCheck:
     """From the best responders' reciprocal ranks under the blend and under the answer count."""
     if len(blended) < 2:
-        return {"questions": len(blended), "mrr": None, "answer_count_mrr": None, "loses": False}
+        return RoutingCheck(questions=len(blended), mrr=None, answer_count_mrr=None, loses=False)
     gain = blended - counted
-    return {
-        "questions": len(blended),
-        "mrr": float(blended.mean()),
-        "answer_count_mrr": float(counted.mean()),
-        "loses": bool(gain.mean() + 1.96 * gain.std(ddof=1) / math.sqrt(len(gain)) < 0),
-    }
+    return RoutingCheck(
+        questions=len(blended),
+        mrr=float(blended.mean()),
+        answer_count_mrr=float(counted.mean()),
+        loses=bool(gain.mean() + 1.96 * gain.std(ddof=1) / math.sqrt(len(gain)) < 0),
+    )
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Replay:
     examples: list[Examples]
-    check: dict[str, Any]
+    check: RoutingCheck
 
     def weights(self, left_out: tuple[str, ...] = ()) -> Weights:
-        return COUNT_ALONE if self.check["loses"] else fit_weights(self.examples, left_out)
+        return COUNT_ALONE if self.check.loses else fit_weights(self.examples, left_out)
 
 
-def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Lessons:
+def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Replay:
     starts, random = window_starts(history), np.random.default_rng(seed)
     examples: list[Examples] = []
     ranks: list[Array] = [np.zeros((2, 0))]
@@ -164,17 +164,19 @@ def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Less
         window = _window(history, min_answers, int(start), end, random)
         features = Features(window.evidence, topics)
         checked = fit_weights(examples) if end == math.inf else None
-        for questions, worth in window.batches():
+        for questions, relevance in window.batches():
             values = features.of(questions)
 
             def scores(weights: Weights) -> Array:
                 return without_askers(blend(values, weights), window.evidence, questions)  # noqa: B023
 
-            examples.append(_examples(values, scores(PRIOR_WEIGHTS), np.minimum(worth, 1), random))
+            examples.append(
+                _examples(values, scores(PRIOR_WEIGHTS), np.minimum(relevance, 1), random)
+            )
             if checked:
-                has_best, best = worth.max(axis=1) >= 1, worth.argmax(axis=1)
+                has_best, best = relevance.max(axis=1) >= 1, relevance.argmax(axis=1)
                 both = [
                     ranks_of(scores(weights), best)[has_best] for weights in (checked, COUNT_ALONE)
                 ]
                 ranks.append(np.array(both))
-    return Lessons(examples, _check(*(1 / np.hstack(ranks))))
+    return Replay(examples, _check(*(1 / np.hstack(ranks))))

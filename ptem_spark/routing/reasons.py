@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.routing.features import GROUPS, Features, blend
 from ptem_spark.routing.history import Questions
 
@@ -33,7 +33,7 @@ class Explainer:
 
     @cached_property
     def _mixtures(self) -> Array:
-        return self.features.topics.lens.mixtures(self.questions.counts)
+        return self.features.topics.classifier.mixtures(self.questions.counts)
 
     def _track_record(self, question: int, user: int) -> str:
         answers, best, _ = self._totals

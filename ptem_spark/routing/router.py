@@ -9,35 +9,37 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.ids import as_published, places_of
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.errors import InputError
-from ptem_spark.ids import as_published, places_of
+from ptem_spark.results.manifest import RoutingEntry
+from ptem_spark.results.run import Run
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Features, Topics, blend, without_askers
 from ptem_spark.routing.history import History, Questions, terms_of
 from ptem_spark.routing.reasons import Explainer
-from ptem_spark.routing.topic_lens import TopicLens, softmax
+from ptem_spark.routing.topic_classifier import TopicClassifier, softmax
 from ptem_spark.settings import Routing
-from ptem_spark.store.run import Run
 
 NOBODY = -1
 SPARE_PICKS = 20
 ROUTER_TABLES = ("routing_posts", "routing_terms", "topics", "topic_words", "spellings")
 
 
-def check_can_route(run: Run) -> None:
-    if not (routing := run.manifest.get("routing")):
+def routing_index(run: Run) -> RoutingEntry:
+    if not (routing := run.record.routing):
         raise InputError(
             f"Run {run.id} has no routing index. Make one with `ptem refit`, with --routing-posts "
             "above 0."
         )
-    if not routing["candidates"]:
+    if not routing.candidates:
         raise InputError(
             f"Run {run.id} has nobody to suggest: no user has "
-            f"{run.manifest['settings']['min_answers']} or more answers (--min-answers) among its "
-            f"newest {routing['posts']:,} posts (--routing-posts)."
+            f"{run.settings.min_answers} or more answers (--min-answers) among its "
+            f"newest {routing.posts:,} posts (--routing-posts)."
         )
+    return routing
 
 
 def leading(scores: Array, count: int) -> Array:
@@ -61,15 +63,14 @@ class Router:
 
     @classmethod
     def open(cls, run: Run) -> "Router":
-        check_can_route(run)
-        settings = run.settings
+        weights, settings = routing_index(run).weights, run.settings
         history = History.from_tables(run.table("routing_posts"), run.table("routing_terms"))
-        lens = TopicLens.of_run(run, history.terms)
+        classifier = TopicClassifier.of_run(run, history.terms)
         features = Features(
-            Evidence.of_all(history, settings.min_answers), Topics.of(lens, history)
+            Evidence.of_all(history, settings.min_answers), Topics.of(classifier, history)
         )
         labels = run.table("topics", ["label"])["label"].to_pylist()
-        return cls(features, run.manifest["routing"]["weights"], TextRules.of(settings), labels)
+        return cls(features, weights, TextRules.of(settings), labels)
 
     @property
     def evidence(self) -> Evidence:

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array, offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
+from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.errors import InputError
-from ptem_spark.models.compiling import kernel
+from ptem_spark.kernels.compiling import kernel
 from ptem_spark.simulation.settings import Simulation
 from ptem_spark.simulation.themes import COMMON, THEMES
-from ptem_spark.units import MICROS_PER_DAY
 
 ORIGIN = datetime(2020, 1, 1, tzinfo=UTC)
 QUIET_SHARE = 0.2

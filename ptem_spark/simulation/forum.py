@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import write_part
 from ptem_spark.simulation.draw import ORIGIN, draw_block, draw_topics
 from ptem_spark.simulation.settings import Simulation
-from ptem_spark.store.tables import write_part
 
 
 def write_blocks(

@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 import py7zr
 from py7zr.io import Py7zIO, WriterFactory
 
+from ptem_spark.common.units import GIB
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.sources.limits import check_unpacked
-from ptem_spark.units import GIB
 
 
 class _Member(Py7zIO):

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import orc
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.sources.layout import partition_values
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
+from ptem_spark.spark.workers import lighten_worker
 
 BATCH_ROWS = 10_000
 

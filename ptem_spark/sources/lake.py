@@ -8,14 +8,14 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from ptem_spark import jvm
 from ptem_spark.errors import InputError, first_line
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import read_with_arrow
 from ptem_spark.sources.layout import Table, logged_format
 from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
+from ptem_spark.spark import private
 
 Version = dict[str, Any]
 """Which state of a versioned table was read."""
@@ -95,7 +95,7 @@ def _with_true_format(spark: SparkSession, table: Table) -> Table:
     """Spark looks where Arrow cannot."""
 
     def has_file(folder: Location, pattern: str) -> bool:
-        return jvm.any_file_matches(spark, f"{spark_path(folder)}/{pattern}")
+        return private.any_file_matches(spark, f"{spark_path(folder)}/{pattern}")
 
     for root in sorted(_possible_roots(table), key=str):
         if not (kind := logged_format(root) if table.root else logged_format(root, has_file)):
@@ -121,8 +121,8 @@ def _files(spark: SparkSession, table: Table) -> list[DataFrame]:
 
     with_arrow = partial(read_with_arrow, spark, table_format=table.format, root=table.root)
     # ORC's times have no zone, and Spark takes them to be in the JVM's.
-    would_shift = table.format == "orc" and jvm.time_zone() not in ("UTC", "Etc/UTC")
-    if table.root and (would_shift or not jvm.has_file_systems()):
+    would_shift = table.format == "orc" and private.time_zone() not in ("UTC", "Etc/UTC")
+    if table.root and (would_shift or not private.has_file_systems()):
         return read_by_schema(table, with_arrow)
     try:
         return [with_spark(list(table.paths))]

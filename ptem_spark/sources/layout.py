@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Literal
 from urllib.parse import unquote
 
+from wcmatch import fnmatch
+
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location, UnknownFileSystem
-from ptem_spark.run_ids import RUN_ID
+from ptem_spark.files.location import Location, UnknownFileSystem
+from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.settings import Format, Parsing, Reading
 
 # Both are in order of preference. A dump with both posts files has the same live posts in each.
@@ -39,7 +40,6 @@ LOGS: dict[Logged, tuple[str, str]] = {
 TEXT_FORMATS = ("xml", "csv", "jsonl")
 COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
 GLOB = re.compile(r"[*?\[{]")
-BRACES = re.compile(r"\{([^{}]*)\}")
 IN_STORE = re.compile(rf"(.+/)(runs|jobs)/{RUN_ID.pattern}(/|$)")
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
@@ -121,7 +121,7 @@ def partition_values(file: Location, root: Location | None) -> dict[str, str | N
 
 def _has_file(folder: Location, pattern: str) -> bool:
     try:
-        return any(fnmatchcase(child.name, pattern) for child in folder.children())
+        return any(_matches(child.name, pattern) for child in folder.children())
     except OSError:
         # A user may be allowed to read a file, and not to list the folders around it.
         return False
@@ -165,11 +165,9 @@ def _table_at(paths: list[Location], root: Location, name: str, given: Format | 
     return Table(name, found, tuple(paths), root, is_guessed=not given)
 
 
-def _alternatives(pattern: str) -> list[str]:
-    if not (braces := BRACES.search(pattern)):
-        return [pattern]
-    before, after = pattern[: braces.start()], pattern[braces.end() :]
-    return [full for item in braces[1].split(",") for full in _alternatives(before + item + after)]
+def _matches(name: str, pattern: str) -> bool:
+    # To Spark, and not to a shell, {a} is a list of one.
+    return fnmatch.fnmatch(name, re.sub(r"\{([^{},]*)\}", r"\1", pattern), flags=fnmatch.BRACE)
 
 
 def _expand(pattern: Location) -> tuple[Location, list[Location]]:
@@ -184,8 +182,7 @@ def _expand(pattern: Location) -> tuple[Location, list[Location]]:
             for folder in matches
             if folder.is_folder()
             for child in folder.children()
-            if not child.name.startswith(("_", "."))
-            and any(fnmatchcase(child.name, option) for option in _alternatives(part))
+            if not child.name.startswith(("_", ".")) and _matches(child.name, part)
         ]
     return pattern, matches
 

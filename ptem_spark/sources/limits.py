@@ -1,7 +1,7 @@
 """Sizes past which an input is refused. Each is far above what a real forum has."""
 
+from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
-from ptem_spark.units import GIB, MIB
 
 LARGEST_ROW = 16 * MIB
 LARGEST_UNPACKED = 1024 * GIB

@@ -12,7 +12,7 @@ from itertools import repeat
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import schema_of
 from ptem_spark.sources.layout import Table, data_files
 from ptem_spark.sources.names import quoted

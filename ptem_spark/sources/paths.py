@@ -2,7 +2,7 @@
 
 import re
 
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 
 
 def spark_uri(location: Location) -> str:

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import webencodings
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.units import MIB
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.sources.layout import COMPRESSED
 from ptem_spark.sources.limits import check_row, check_unpacked
-from ptem_spark.units import MIB
 
 CHUNK = 2 * MIB
 CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from ptem_spark.run_warnings import RunWarning, warning
+from ptem_spark.common.run_warnings import RunWarning, warning
+from ptem_spark.common.units import to_micros
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import fields, selection
 from ptem_spark.sources.columns import Plan, standardize
@@ -18,7 +19,6 @@ from ptem_spark.sources.mappings import applicable, mapping_for, parse_entry
 from ptem_spark.sources.mixed_schemas import united
 from ptem_spark.sources.names import names_in, quoted
 from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
-from ptem_spark.units import to_micros
 
 Purpose = Literal["fit", "route", "score"]
 Source = Table | DataFrame
@@ -125,10 +125,8 @@ def read_forum(
         parts["questions"] = reader.posts("questions", sources["questions"], FIELDS["questions"])
     chosen_type = QUESTION if purpose == "route" else ANSWER
     if parsing.where:
-        role, questions = (
-            "questions" if in_two and purpose == "route" else "posts",
-            [*parts.values()][-1],
-        )
+        role = "questions" if in_two and purpose == "route" else "posts"
+        questions = [*parts.values()][-1]
         parts[role] = selection.choose(
             parts[role], questions, parsing.where, chosen_type, reader.is_columnar(role)
         )

@@ -8,11 +8,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from ptem_spark.common.units import to_datetime, to_micros
 from ptem_spark.errors import InputError, first_line
 from ptem_spark.settings import Parsing
 from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION
 from ptem_spark.sources.names import key_of, names_in
-from ptem_spark.units import to_datetime, to_micros
 
 AFTER_UNTIL, SUPERSEDED, NOT_SELECTED = "after_until", "superseded", "not_selected"
 # A time with no zone compares with a user's '2024-01-31' alike in every session.

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.functions import pandas_udf
 
-from ptem_spark.balance import balance
+from ptem_spark.common.balance import balance
+from ptem_spark.common.units import MIB
 from ptem_spark.errors import InputError, passing_on_input_errors
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import csv_rows, json_rows, xml_rows
 from ptem_spark.sources.columns import Plan
@@ -22,8 +22,8 @@ from ptem_spark.sources.layout import COMPRESSED, Table, partition_values
 from ptem_spark.sources.names import key_of, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
-from ptem_spark.units import MIB
-from ptem_spark.workers import lighten_worker
+from ptem_spark.spark.private import pandas_udf
+from ptem_spark.spark.workers import lighten_worker
 
 READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
 SMALLEST_PIECE, LARGEST_PIECE = 8 * MIB, 128 * MIB

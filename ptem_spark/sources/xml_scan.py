@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.arrays import Array, offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
 from ptem_spark.sources.pieces import Rows
 
 BEFORE_VALUE = re.compile(rb'(?:"|(?P<row>(?:"\s*/>\s*)?<row))\s+(?P<name>(?!xml)[A-Za-z_]\w*)="')

@@ -8,8 +8,8 @@ import json
 import re
 import zlib
 
-from ptem_spark.files import Location, undrafted
-from ptem_spark.progress import log
+from ptem_spark.common.progress import log
+from ptem_spark.files.location import Location, undrafted
 
 INDEX = "index.json"
 KEY_LENGTH = 24

@@ -12,8 +12,8 @@ from typing import Any
 
 import psutil
 
-from ptem_spark.files import Location
-from ptem_spark.locks import sharing, unless_in_use
+from ptem_spark.files.location import Location
+from ptem_spark.files.locks import sharing, unless_in_use
 
 HEARTBEAT_SECONDS = 60.0
 LONGEST_SILENCE = timedelta(hours=1)
@@ -82,11 +82,3 @@ def claimed(claim: Location, **facts: Any) -> Iterator[None]:
         heartbeat.join()
         with suppress(OSError):
             claim.delete()
-
-
-def check_still_claimed(claim: Location) -> None:
-    if not claim.exists():
-        raise TimeoutError(
-            "This job was silent for so long that another took it for dead, and cleared its "
-            "working files. Run it again."
-        )

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ptem_spark.errors import InputError
-from ptem_spark.files import Location
-from ptem_spark.run_ids import RUN_ID, new_run_id
+from ptem_spark.files.location import Location
+from ptem_spark.files.run_ids import RUN_ID, new_run_id
+from ptem_spark.results.run import MANIFEST, Run
 from ptem_spark.store.claims import claimed, facts_of, is_abandoned
-from ptem_spark.store.run import MANIFEST, Run
 from ptem_spark.store.store import Store, open_run
 
 

@@ -3,28 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 from ptem_spark.errors import InputError, describe
-from ptem_spark.files import Location
-from ptem_spark.locks import holding
-from ptem_spark.run_ids import RUN_ID, new_run_id
-from ptem_spark.store.claims import check_still_claimed, claimed, is_abandoned
+from ptem_spark.files.location import Location
+from ptem_spark.files.locks import holding
+from ptem_spark.files.run_ids import RUN_ID, new_run_id
+from ptem_spark.store.claims import claimed, is_abandoned
+from ptem_spark.store.drafts import Draft
 
 RECORD = "_ptem"
 """Lists what was written. Readers of Parquet skip names that start with an underscore."""
 WORKING = re.compile(rf"_working-{RUN_ID.pattern}")
 CLAIM, DRAFT, BACKUP, UNDO = "started", "draft", "old", "undo"
-
-
-@dataclass(frozen=True)
-class Output:
-    draft: Location
-    scratch: Location
-
-    @property
-    def shared(self) -> dict[str, Location]:
-        return {"the output": self.draft.parent / CLAIM, "scratch": self.scratch / "started"}
 
 
 def _listed(file: Location) -> list[str]:
@@ -35,7 +25,7 @@ def _write_list(file: Location, names: list[str]) -> None:
     file.write("\n".join(sorted(set(names))).encode(), durable=True)
 
 
-def _earlier_output(folder: Location) -> list[str]:
+def earlier_output(folder: Location) -> list[str]:
     if folder.exists() and not folder.is_folder():
         raise InputError(f"{folder} is a file. Give --output a folder, which gets Parquet tables.")
     present = {name for name in folder.files() if not WORKING.match(name)} - {RECORD}
@@ -60,7 +50,7 @@ def _undo(folder: Location, working: Location) -> None:
 
 
 def _swap(folder: Location, working: Location) -> None:
-    old, new = _earlier_output(folder), (working / DRAFT).files()
+    old, new = earlier_output(folder), (working / DRAFT).files()
     for name in old:
         (folder / name).copy_to(working / BACKUP / name)
     _write_list(folder / RECORD, old + new)
@@ -92,9 +82,9 @@ def _clear_dead_jobs(folder: Location) -> None:
 
 
 @contextmanager
-def replacing(output: str, scratch_root: str | None) -> Iterator[Output]:
+def replacing(output: str, scratch_root: str | None) -> Iterator[Draft]:
     folder, name = Location.of(output), new_run_id()
-    _earlier_output(folder)
+    earlier_output(folder)
     working = folder / f"_working-{name}"
     scratch = Location.of(scratch_root) / name if scratch_root else working / "scratch"
     try:
@@ -102,9 +92,9 @@ def replacing(output: str, scratch_root: str | None) -> Iterator[Output]:
             with holding(folder):
                 _clear_dead_jobs(folder)
             (scratch / "started").write(b"")
-            yield Output(working / DRAFT, scratch)
+            yield (draft := Draft(working / DRAFT, scratch, working / CLAIM))
             with holding(folder):
-                check_still_claimed(working / CLAIM)
+                draft.check_claim()
                 _clear_dead_jobs(folder)
                 _swap(folder, working)
     finally:

@@ -1,11 +1,11 @@
 """Deletes old runs, for `--keep`."""
 
+from ptem_spark.common.progress import log
 from ptem_spark.errors import DamagedRun
-from ptem_spark.files import Location
-from ptem_spark.locks import unless_in_use
-from ptem_spark.progress import log
+from ptem_spark.files.location import Location
+from ptem_spark.files.locks import unless_in_use
+from ptem_spark.results.run import MANIFEST, RUN_FILE
 from ptem_spark.store.jobs import runs_in_use
-from ptem_spark.store.run import MANIFEST, RUN_FILE
 from ptem_spark.store.store import Store
 
 

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
-from ptem_spark.files import Location
+from ptem_spark.files.location import Location
 
 STATUS_FILE = "STATUS.json"
 

@@ -1,19 +1,18 @@
 """A store of runs. A run exists once its manifest does, and is the latest once LATEST names it."""
 
+import json
 import os
 import re
 import weakref
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any
 
 from ptem_spark.errors import DamagedRun, InputError
-from ptem_spark.files import Location
-from ptem_spark.locks import holding, sharing
-from ptem_spark.run_ids import RUN_ID
-from ptem_spark.store.run import FORMAT_VERSION, MANIFEST, RUN_FILE, Run
+from ptem_spark.files.location import Location
+from ptem_spark.files.locks import holding, sharing
+from ptem_spark.files.run_ids import RUN_ID
+from ptem_spark.results.run import MANIFEST, RUN_FILE, Run
 from ptem_spark.store.status import has_own_status
-from ptem_spark.store.tables import parts_of
 
 WORKING_FOLDERS = ("runs", "jobs", "scratch", "checkpoints")
 SAVED_FILE = re.compile(
@@ -71,7 +70,7 @@ class Store:
     def _newest_published(self) -> Run | None:
         for run_id in reversed(self.run_ids()):
             with suppress(DamagedRun):
-                if (run := self.open_run(run_id)) and run.manifest["published"]:
+                if (run := self.open_run(run_id)) and run.record.published:
                     return run
         return None
 
@@ -91,16 +90,13 @@ class Store:
     def latest(self) -> Run | None:
         return self.open_published(run_id) if (run_id := self.latest_id()) else None
 
-    def publish(self, run_id: str, manifest: dict[str, Any], latest_at_start: str | None) -> Run:
+    def publish(self, run: Run, latest_at_start: str | None) -> Run:
         """Completes a run whose tables are written, and makes it the latest if it deserves to be.
 
         An unconverged run leads only a store with no other, and no run displaces a converged one
         from a job that started after its own.
         """
-        folder = self.run_folder(run_id)
-        parts = {
-            child.name: len(parts_of(child)) for child in folder.children() if child.is_folder()
-        }
+        folder, run_id = run.folder, run.id
         with self.locked():
             try:
                 latest = self.latest()
@@ -112,9 +108,8 @@ class Store:
                 and latest.id > run_id
                 and latest.converged
             )
-            leads = latest is None or (manifest["fit"]["converged"] and not overtaken)
-            header = {"format_version": FORMAT_VERSION, "run_id": run_id, "published": leads}
-            run = Run(folder, header | manifest | {"tables": parts})
+            leads = latest is None or (run.converged and not overtaken)
+            run = run.updated(published=leads)
             (folder / MANIFEST).write_json(run.manifest)
             try:
                 if leads:
@@ -130,7 +125,8 @@ class Store:
         for name in run.folder.files():
             if name != MANIFEST:
                 (folder / name).write((run.folder / name).map(), durable=True)
-        (folder / MANIFEST).write_json(run.manifest | {"published": True})
+        written = json.loads((run.folder / MANIFEST).read())
+        (folder / MANIFEST).write_json(written | {"published": True})
         (self.root / "LATEST").write(f"{run.id}\n".encode(), durable=True)
 
 

@@ -1,11 +1,12 @@
 """The driver's side of an author model's chain. For AT it also holds the author-topic counts."""
 
 import numpy as np
+import pyarrow as pa
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.models.authors import steps
+from ptem_spark.models.chain import WordChain, log_dirichlet_multinomial
 from ptem_spark.models.pooling import pool_topics
-from ptem_spark.models.workbench import WordChain, log_dirichlet_multinomial
 
 END_OF_TIME = 2**62
 STARTING_RUNS = 4
@@ -16,13 +17,18 @@ NO_AUTHORS = np.zeros((1, 1), np.int32)
 class Chain(WordChain):
     author_topic: Array = NO_AUTHORS
 
-    def scatter(
+    @property
+    def user_ids(self) -> pa.Array:
+        assert self.problem.corpus.people is not None
+        return self.problem.corpus.people["user_id"].chunk(0)
+
+    def initialize(
         self, word_topic: Array | None = None, before: int = END_OF_TIME, share: float = 1.0
     ) -> None:
         """Gives each token a topic: any, or one as likely as `word_topic` makes it for its word."""
         weights = np.ones((1, self.problem.topic_count)) if word_topic is None else word_topic
         self.engine.run(
-            steps.scatter,
+            steps.initialize,
             cumulative=np.cumsum(weights, axis=1),
             share=min(share, self.problem.share),
             before=before,
@@ -38,11 +44,11 @@ class Chain(WordChain):
             / self.problem.corpus.documents
         )
         for _ in range(STARTING_RUNS):
-            self.scatter(share=share)
+            self.initialize(share=share)
             for _ in range(sweeps // (STARTING_RUNS + 1)):
                 self.sweep()
             found.append(self.word_topic.copy())
-        self.scatter(pool_topics(np.hstack(found), topic_count) + self.problem.settings.gamma)
+        self.initialize(pool_topics(np.hstack(found), topic_count) + self.problem.settings.gamma)
 
     def recount(self) -> None:
         corpus = self.problem.corpus

@@ -13,33 +13,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array
-from ptem_spark.models import lanes
+from ptem_spark.common.arrays import Array
+from ptem_spark.kernels import lanes
+from ptem_spark.kernels.compiling import helper, kernel
+from ptem_spark.kernels.lanes import WIDTH
+from ptem_spark.kernels.randomness import STRIDE, scrambled, two_uniforms, uniform
 from ptem_spark.models.authors.shard import Threads
-from ptem_spark.models.compiling import helper, kernel
-from ptem_spark.models.lanes import WIDTH
-from ptem_spark.models.randomness import STRIDE, scrambled, two_uniforms, uniform
 
 LARGEST_BLOCK = 16
 IDLE = -1
 AHEAD = np.uint64(8)
-WALKER = np.dtype(
+CURSOR = np.dtype(
     [
         (name, np.int64)
-        for name in ("next", "stop", "thread", "token", "end", "seat", "others", "has_rival")
+        for name in ("next", "stop", "thread", "token", "end", "first", "others", "has_proposal")
     ]
 )
 """Goes through a range of threads, and gives each block one token."""
 DRAW = np.dtype(
     [
-        *((name, np.uint32) for name in ("token", "word", "source", "rival", "topic")),
+        *((name, np.uint32) for name in ("token", "word", "source", "proposal", "topic")),
         *((name, np.float32) for name in ("own", "other", "between", "down")),
     ]
 )
 
 
 class Assignments(NamedTuple):
-    """For each token."""
+    """z and the source of each token, (N,)."""
 
     topics: Array
     sources: Array
@@ -55,7 +55,7 @@ class Priors(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """Of tokens. Rows of topics are padded with zeros to whole groups of lanes."""
+    """Of tokens: (D, K+), (sources, K+), (sources,) and (K+,)."""
 
     word_topic: Array
     source_topic: Array
@@ -66,22 +66,22 @@ class Counts(NamedTuple):
 class Block(NamedTuple):
     draws: Array
     inverses: Array
-    """Of each topic's tokens plus W·γ, without the block's tokens. Zero past the last topic."""
+    """Of each topic's tokens plus D·γ, without the block's tokens. Zero past the last topic."""
     sums: Array
     """For each draw, a row with each lane's running sums, and then the lanes' running totals."""
 
 
 @kernel
-def scatter_tokens(
+def initialize_tokens(
     threads: Threads, chosen: Array, cumulative: Array, drawn: Assignments, stream: Array
 ) -> None:
     """For the chosen threads, draws sources evenly and topics by each word's `cumulative` shares."""
     for thread in np.flatnonzero(chosen):
-        first, last = threads.seat_starts[thread], threads.seat_starts[thread + 1]
+        first, last = threads.source_starts[thread], threads.source_starts[thread + 1]
         for token in range(threads.token_starts[thread], threads.token_starts[thread + 1]):
             shares = cumulative[min(threads.words[token], len(cumulative) - 1)]
             drawn.topics[token] = np.searchsorted(shares, uniform(stream) * shares[-1])
-            drawn.sources[token] = threads.seated[first + int(uniform(stream) * (last - first))]
+            drawn.sources[token] = threads.sources[first + int(uniform(stream) * (last - first))]
 
 
 @kernel
@@ -92,31 +92,31 @@ def count_by_topic(rows: Array, topics: Array, counts: Array) -> None:
 
 
 @helper
-def _move_on(walkers: Array, threads: Threads, chosen: Array, is_held: Array) -> bool:
-    """Gives idle walkers their next threads, but for those whose sources another holds.
+def _move_on(cursors: Array, threads: Threads, chosen: Array, is_held: Array) -> bool:
+    """Gives idle cursors their next threads, but for those whose sources another holds.
 
-    Returns whether any walker has a thread.
+    Returns whether any cursor has a thread.
     """
-    for walker in walkers:
-        if walker.thread != IDLE and walker.token == walker.end:
-            for seat in range(walker.seat, walker.seat + walker.others + 1):
-                is_held[threads.seated[seat]] = False
-            walker.thread, walker.token = IDLE, 0
+    for cursor in cursors:
+        if cursor.thread != IDLE and cursor.token == cursor.end:
+            for place in range(cursor.first, cursor.first + cursor.others + 1):
+                is_held[threads.sources[place]] = False
+            cursor.thread, cursor.token = IDLE, 0
     is_working = False
-    for walker in walkers:
-        if walker.thread == IDLE and walker.next < walker.stop:
-            thread, is_free = chosen[walker.next], True
-            first, last = threads.seat_starts[thread], threads.seat_starts[thread + 1]
-            for seat in range(first, last):
-                is_free &= not is_held[threads.seated[seat]]
+    for cursor in cursors:
+        if cursor.thread == IDLE and cursor.next < cursor.stop:
+            thread, is_free = chosen[cursor.next], True
+            first, last = threads.source_starts[thread], threads.source_starts[thread + 1]
+            for place in range(first, last):
+                is_free &= not is_held[threads.sources[place]]
             if is_free:
-                for seat in range(first, last):
-                    is_held[threads.seated[seat]] = True
-                walker.thread, walker.seat, walker.others = thread, first, last - first - 1
-                walker.token = threads.token_starts[thread]
-                walker.end = threads.token_starts[thread + 1]
-                walker.next, walker.has_rival = walker.next + 1, walker.others > 0
-        is_working |= walker.thread != IDLE
+                for place in range(first, last):
+                    is_held[threads.sources[place]] = True
+                cursor.thread, cursor.first, cursor.others = thread, first, last - first - 1
+                cursor.token = threads.token_starts[thread]
+                cursor.end = threads.token_starts[thread + 1]
+                cursor.next, cursor.has_proposal = cursor.next + 1, cursor.others > 0
+        is_working |= cursor.thread != IDLE
     return is_working
 
 
@@ -137,26 +137,26 @@ def _scale(priors: Priors, tokens: Array, source: int) -> np.float32:
 
 @helper
 def _take_out(
-    walker: Any, draw: Any, threads: Threads, drawn: Assignments, counts: Counts, bits: np.uint64
+    cursor: Any, draw: Any, threads: Threads, drawn: Assignments, counts: Counts, bits: np.uint64
 ) -> None:
-    """Takes the walker's token out of the counts, and picks its rival source."""
-    token = np.uint64(walker.token)
+    """Takes the cursor's token out of the counts, and picks its proposal source."""
+    token = np.uint64(cursor.token)
     word, source = np.uint32(threads.words[token]), np.uint32(drawn.sources[token])
     topic = np.uint32(drawn.topics[token])
-    # The walkers read more streams than the processor follows by itself.
+    # The cursors read more streams than the processor follows by itself.
     lanes.prefetch(threads.words, token + AHEAD)
     lanes.prefetch(drawn.sources, token + AHEAD)
     lanes.prefetch(drawn.topics, token + AHEAD)
-    seat = walker.seat + np.int64(
-        (bits >> np.uint64(32)) * np.uint64(walker.others) >> np.uint64(32)
+    place = cursor.first + np.int64(
+        (bits >> np.uint64(32)) * np.uint64(cursor.others) >> np.uint64(32)
     )
-    # A thread's only source is its own rival.
-    seat += (threads.seated[np.uint64(seat)] >= np.int32(source)) & walker.has_rival
-    draw.rival, draw.between = threads.seated[np.uint64(seat)], two_uniforms(bits)[1]
+    # A thread's only source is its own proposal.
+    place += (threads.sources[np.uint64(place)] >= np.int32(source)) & cursor.has_proposal
+    draw.proposal, draw.between = threads.sources[np.uint64(place)], two_uniforms(bits)[1]
     draw.token, draw.word, draw.source = token, word, source
     _count(counts, word, source, topic, -1)
     counts.by_topic[topic] -= 1
-    walker.token += 1
+    cursor.token += 1
 
 
 @helper
@@ -169,15 +169,15 @@ def _weigh(block: Block, size: int, counts: Counts, priors: Priors) -> None:
         )
     for draw in block.draws[:size]:
         draw.own = _scale(priors, counts.by_source, draw.source)
-        draw.other = _scale(priors, counts.by_source, draw.rival)
+        draw.other = _scale(priors, counts.by_source, draw.proposal)
     for place in range(size):
         draw, row = block.draws[place], place * (width + WIDTH)
         own, other = draw.own, draw.other
-        word, source, rival = draw.word * width, draw.source * width, draw.rival * width
+        word, source, proposal = draw.word * width, draw.source * width, draw.proposal * width
         base, running = alpha * (own + other), lanes.floats(0)
         for group in range(0, width, WIDTH):
             mine = lanes.to_floats(lanes.load(counts.source_topic, source + group))
-            theirs = lanes.to_floats(lanes.load(counts.source_topic, rival + group))
+            theirs = lanes.to_floats(lanes.load(counts.source_topic, proposal + group))
             uses = lanes.to_floats(lanes.load(counts.word_topic, word + group)) + gamma
             fit = uses * lanes.load(block.inverses, group)
             running = running + fit * (mine * own + theirs * other + base)
@@ -229,8 +229,8 @@ def _put_back(
     """Draws each token's source given its topic, and counts it."""
     for draw in block.draws[:size]:
         own = draw.own * (np.float32(counts.source_topic[draw.source, draw.topic]) + alpha)
-        other = draw.other * (np.float32(counts.source_topic[draw.rival, draw.topic]) + alpha)
-        draw.source += (draw.rival - draw.source) * (draw.between * (own + other) >= own)
+        other = draw.other * (np.float32(counts.source_topic[draw.proposal, draw.topic]) + alpha)
+        draw.source += (draw.proposal - draw.source) * (draw.between * (own + other) >= own)
     for draw in block.draws[:size]:
         token, word, source, topic = draw.token, draw.word, draw.source, draw.topic
         _count(counts, word, source, topic, 1)
@@ -240,7 +240,7 @@ def _put_back(
 @kernel
 def sweep_tokens(
     threads: Threads,
-    taking_part: Array,
+    is_sampled: Array,
     drawn: Assignments,
     word_topic: Array,
     source_topic: Array,
@@ -248,7 +248,7 @@ def sweep_tokens(
     sums: Array,
     seed: np.uint64,
 ) -> None:
-    """Redraws the tokens of the threads taking part, and keeps both tables of counts in step."""
+    """Redraws the tokens of the sampled threads, and keeps both tables of counts in step."""
     words, width = word_topic.shape
     counts = Counts(
         word_topic, source_topic, np.zeros(len(source_topic), np.int64), np.zeros(width)
@@ -260,25 +260,25 @@ def sweep_tokens(
         counts.by_source[source] = source_topic[source].sum()
     block = Block(np.zeros(LARGEST_BLOCK, DRAW), np.zeros(width, np.float32), sums)
 
-    chosen = np.flatnonzero(taking_part & (threads.token_starts[1:] > threads.token_starts[:-1]))
+    chosen = np.flatnonzero(is_sampled & (threads.token_starts[1:] > threads.token_starts[:-1]))
     # With little prior mass, a large block that meets in an empty topic would seldom be accepted.
-    walkers: Array = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), WALKER)
-    for number, walker in enumerate(walkers):
-        walker.next = len(chosen) * number // len(walkers)
-        walker.stop, walker.thread = len(chosen) * (number + 1) // len(walkers), IDLE
+    cursors: Array = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), CURSOR)
+    for number, cursor in enumerate(cursors):
+        cursor.next = len(chosen) * number // len(cursors)
+        cursor.stop, cursor.thread = len(chosen) * (number + 1) // len(cursors), IDLE
     is_held, last_turn = np.zeros(len(source_topic), np.bool_), np.zeros(words, np.int64)
     turn, must_move = 0, True
 
-    while not must_move or _move_on(walkers, threads, chosen, is_held):
+    while not must_move or _move_on(cursors, threads, chosen, is_held):
         size, turn, must_move = 0, turn + 1, False
-        for walker in walkers:
-            next_word = np.uint32(threads.words[np.uint64(walker.token)])
-            if walker.thread != IDLE and last_turn[next_word] != turn:
+        for cursor in cursors:
+            next_word = np.uint32(threads.words[np.uint64(cursor.token)])
+            if cursor.thread != IDLE and last_turn[next_word] != turn:
                 last_turn[next_word], seed = turn, seed + STRIDE
                 _take_out(
-                    walker, block.draws[np.uint64(size)], threads, drawn, counts, scrambled(seed)
+                    cursor, block.draws[np.uint64(size)], threads, drawn, counts, scrambled(seed)
                 )
-                size, must_move = size + 1, must_move | (walker.token == walker.end)
+                size, must_move = size + 1, must_move | (cursor.token == cursor.end)
         _weigh(block, size, counts, priors)
         while True:
             _propose(block, size, priors.topics, seed)

@@ -6,17 +6,16 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.models.authors import steps
 from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.shard import (
     OTHER_RESPONSE,
-    Seats,
-    open_shard,
-    read_people,
+    ThreadSources,
     source_keys,
 )
+from ptem_spark.models.documents import Documents
 
 MOST_HELD_OUT = 5000
 TOKENS_AT_ONCE = 2**15
@@ -58,12 +57,12 @@ class HeldOut:
     """Threads by words."""
 
     @classmethod
-    def by_lot(cls, corpus: Corpus, share: float) -> "HeldOut":
+    def by_hash(cls, corpus: Corpus, share: float) -> "HeldOut":
         """A bounded sample of the threads that a chain on `share` of the corpus leaves out."""
         end, tables, counts = share + MOST_HELD_OUT / corpus.documents, [], []
         for index in range(corpus.shards):
-            shard = open_shard(corpus.folder, "at", index)
-            rows = np.flatnonzero((shard.lots >= share) & (shard.lots < end))
+            shard = Documents(index, corpus.read_shard(index))
+            rows = np.flatnonzero((shard.hash_fractions >= share) & (shard.hash_fractions < end))
             tables.append(shard.table.drop_columns(["words", "repeats"]).take(rows))
             counts.append(shard.matrix(corpus.words)[rows])
         return cls(pa.concat_tables(tables), sparse.vstack(counts, format="csr"))
@@ -79,13 +78,12 @@ class HeldOut:
     def mixtures(self, chain: Chain) -> Array:
         """Each thread's topics, by its people. Its best responder plays no part."""
         settings = chain.problem.settings
-        people = read_people(chain.problem.corpus.folder)["user_id"].chunk(0)
-        seats = Seats.of(self.threads, people, settings.model)
-        sources = estimates_for(chain, seats.askers, seats.authors)
-        weights = np.ones(len(seats.authors))
+        candidates = ThreadSources.of(self.threads, chain.user_ids, settings.model)
+        sources = estimates_for(chain, candidates.askers, candidates.authors)
+        weights = np.ones(len(candidates.authors))
         if settings.model == "cat":
             weights = sources.weight + settings.eta * OTHER_RESPONSE
-        mixtures = np.add.reduceat(weights[:, None] * sources.topics, seats.starts[:-1])
+        mixtures = np.add.reduceat(weights[:, None] * sources.topics, candidates.starts[:-1])
         return np.asarray(mixtures / mixtures.sum(axis=1, keepdims=True))
 
 

@@ -1,42 +1,46 @@
-"""The tables with a row per thread or per pair, which each shard writes for itself."""
+"""The tables with a row per thread or per pair, which each shard makes for itself."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array, Arrays
-from ptem_spark.files import Location
-from ptem_spark.ids import as_published
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.ids import as_published
 from ptem_spark.models.authors import steps
-from ptem_spark.models.authors.shard import Shard, read_people
-from ptem_spark.models.ranking import RANKED_PER_TOPIC, ranked_in_topic
-from ptem_spark.store.tables import write_part
+from ptem_spark.models.authors.shard import Shard, State
+from ptem_spark.models.base import Part
+from ptem_spark.models.documents import UNASSIGNED
+from ptem_spark.models.ranking import leading_rows
 
 ROWS_AT_ONCE = 2**21
 PRECISION = 2**10
 """Mean counts cross shards as integers, in parts of a token this fine."""
+PAIR_ORDER = [
+    ("probability", "descending"),
+    ("asker_id", "ascending"),
+    ("responder_id", "ascending"),
+]
+"""The paper's Figure 5: the pairs whose words most belong to each topic."""
 
 
-def best_interactions(interactions: pa.Table) -> pa.Table:
-    """The paper's Figure 5: the pairs whose words most belong to each topic."""
-    order = [
-        ("probability", "descending"),
-        ("asker_id", "ascending"),
-        ("responder_id", "ascending"),
-    ]
-    return ranked_in_topic(interactions, order)
+def _counts_by_thread(shard: Shard, state: State, topic_count: int) -> Array:
+    of_token = np.repeat(np.arange(len(shard), dtype=np.int32), np.diff(shard.token_starts))
+    return steps.counts_by(of_token, state, len(shard), topic_count)
 
 
-def _threads(
-    shard: Shard, state: Arrays, topic_count: int, ids: pa.Array, text_ids: bool
-) -> pa.Table:
+def thread_topics(shard: Shard, state: State, topic_count: int) -> Array:
+    counts = _counts_by_thread(shard, state, topic_count)
+    return np.where(counts.any(axis=1), counts.argmax(axis=1), UNASSIGNED)
+
+
+def _threads(shard: Shard, state: State, ids: pa.Array, text_ids: bool) -> pa.Table:
     lengths = np.diff(shard.token_starts)
-    of_token = np.repeat(np.arange(len(shard), dtype=np.int32), lengths)
-    counts = steps.counts_by(of_token, state, len(shard), topic_count)
-    people = read_people(shard.folder)["user_id"].chunk(0)
+    counts = _counts_by_thread(shard, state, state.sums.shape[1])
 
     def published(name: str) -> pa.Array:
-        return ids.take(pc.index_in(shard.table[name], people))
+        return ids.take(pc.index_in(shard.table[name], shard.user_ids))
 
     return pa.table(
         {
@@ -51,20 +55,19 @@ def _threads(
     )
 
 
-def _write_interactions(
-    shard: Shard, mean_counts: Array, ids: pa.Array, weights: Array, alpha: float, run: Location
-) -> pa.Table:
-    """Returns the shard's own best interactions."""
-    topic_count, seated, best = mean_counts.shape[1], shard.seated, []
+def _interactions(
+    shard: Shard, mean_counts: Array, ids: pa.Array, weights: Array, alpha: float
+) -> Iterator[Part]:
+    topic_count = mean_counts.shape[1]
     _, of_asker = np.unique(shard.source_askers, return_inverse=True)
-    totals = np.bincount(of_asker, weights)[of_asker]
+    by_asker = np.bincount(of_asker, weights)[of_asker]
     by_pair = {
         "authority": np.divide(
-            weights, totals, out=1 / np.bincount(of_asker)[of_asker], where=totals > 0
+            weights, by_asker, out=1 / np.bincount(of_asker)[of_asker], where=by_asker > 0
         ),
         "tokens": mean_counts.sum(axis=1, dtype=np.float64),
-        "threads": np.bincount(seated),
-        "best_answers": np.bincount(seated, shard.seats.is_best).astype(np.int64),
+        "threads": np.bincount(shard.sources),
+        "best_answers": np.bincount(shard.sources, shard.candidates.is_best).astype(np.int64),
     }
     step = max(ROWS_AT_ONCE // topic_count, 1)
     for piece, start in enumerate(range(0, len(mean_counts), step)):
@@ -79,43 +82,31 @@ def _write_interactions(
                 **{name: values[pairs] for name, values in by_pair.items()},
             }
         )
-        write_part(run / "interactions", shard.index, table, piece)
-        leading = np.argsort(-table["probability"].to_numpy().reshape(-1, topic_count), 0, "stable")
-        best.append(
-            table.take((leading[:RANKED_PER_TOPIC] * topic_count + np.arange(topic_count)).ravel())
-        )
-    return pa.concat_tables(best)
+        yield Part("interactions", table, piece)
+        scores = table["probability"].to_numpy().reshape(-1, topic_count)
+        yield Part("best_interactions", leading_rows(table, scores), piece)
 
 
-def write_tables(
-    shard: Shard,
-    state: Arrays,
-    *,
-    run: str,
-    scratch: str,
-    measured: int,
-    alpha: float,
-    eta: float,
-    text_question_ids: int,
-) -> Arrays:
-    """Writes into the folder `run`, and leaves the shard's own best interactions in `scratch`."""
-    ids, mean_counts = (
-        as_published(read_people(shard.folder)["user_id"].chunk(0)),
-        state["sums"] / measured,
-    )
-    topic_count = mean_counts.shape[1]
-    threads = _threads(shard, state, topic_count, ids, bool(text_question_ids))
-    write_part(Location(run) / "threads", shard.index, threads)
+def shard_parts(
+    shard: Shard, state: State, *, measured: int, alpha: float, eta: float, text_question_ids: bool
+) -> Iterator[Part]:
+    ids, mean_counts = as_published(shard.user_ids), state.sums / measured
+    yield Part("threads", _threads(shard, state, ids, text_question_ids))
     if shard.model != "at":
         weights = mean_counts.sum(axis=1, dtype=np.float64)
         if shard.model == "cat":
-            weights += eta * shard.endorsements(state["taking_part"])
-        best = _write_interactions(shard, mean_counts, ids, weights, alpha, Location(run))
-        write_part(Location(scratch), shard.index, best)
-    by_author = np.zeros((len(ids), topic_count), np.int64)
-    np.add.at(by_author, shard.source_authors, np.rint(mean_counts * PRECISION).astype(np.int64))
-    topics = threads["topic"].drop_null().to_numpy()
-    return {"authors": by_author, "threads": np.bincount(topics, minlength=topic_count)}
+            weights += eta * shard.endorsements(state.is_sampled)
+        yield from _interactions(shard, mean_counts, ids, weights, alpha)
 
 
-STEPS = (write_tables,)
+def totals(shard: Shard, state: State, *, measured: int) -> Arrays:
+    """Mean tokens by author and topic, and threads by their topic."""
+    assert shard.user_ids is not None
+    topic_count, parts = state.sums.shape[1], np.rint(state.sums / measured * PRECISION)
+    by_author = np.zeros((len(shard.user_ids), topic_count), np.int64)
+    np.add.at(by_author, shard.source_authors, parts.astype(np.int64))
+    topics = thread_topics(shard, state, topic_count)
+    return {
+        "authors": by_author,
+        "threads": np.bincount(topics[topics >= 0], minlength=topic_count),
+    }

@@ -1,35 +1,34 @@
 """What a shard does while an author model's chain runs.
 
-Its state is each token's `topics` and `sources`, and the threads `taking_part`. The counts of
-pairs are made from those for each sweep, and only for the pairs that occur.
+The counts of pairs are made from its state for each sweep, and only for the pairs that occur.
 """
 
 import numpy as np
 from scipy import special
 
-from ptem_spark.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.kernels.lanes import WIDTH, aligned_zeros, padded
+from ptem_spark.kernels.randomness import key_of, open_stream
 from ptem_spark.models.authors import gibbs
-from ptem_spark.models.authors.shard import Shard
+from ptem_spark.models.authors.shard import Shard, State
+from ptem_spark.models.chain import log_dirichlet_multinomial
 from ptem_spark.models.documents import UNASSIGNED
-from ptem_spark.models.lanes import WIDTH, aligned_zeros, padded
-from ptem_spark.models.randomness import key_of, open_stream
-from ptem_spark.models.workbench import log_dirichlet_multinomial
 
 
-def _drawn(state: Arrays) -> gibbs.Assignments:
-    return gibbs.Assignments(state["topics"], state["sources"])
+def _drawn(state: State) -> gibbs.Assignments:
+    return gibbs.Assignments(state.topics, state.sources)
 
 
-def counts_by(rows: Array, state: Arrays, size: int, width: int) -> Array:
+def counts_by(rows: Array, state: State, size: int, width: int) -> Array:
     counts = aligned_zeros(size, width)
     read_only = rows.view()
     read_only.flags.writeable = False
-    gibbs.count_by_topic(read_only, state["topics"], counts)
+    gibbs.count_by_topic(read_only, state.topics, counts)
     return counts
 
 
-def source_counts(shard: Shard, state: Arrays, width: int) -> Array:
-    return counts_by(state["sources"], state, len(shard.source_keys), width)
+def source_counts(shard: Shard, state: State, width: int) -> Array:
+    return counts_by(state.sources, state, len(shard.source_keys), width)
 
 
 def _by_person(shard: Shard, by_source: Array, people: int) -> Array:
@@ -39,21 +38,21 @@ def _by_person(shard: Shard, by_source: Array, people: int) -> Array:
     return table
 
 
-def scatter(
-    shard: Shard, state: Arrays, *, cumulative: Array, share: float, before: int, key: str
+def initialize(
+    shard: Shard, state: State, *, cumulative: Array, share: float, before: int, key: str
 ) -> Arrays:
-    state.clear()
-    state["taking_part"] = (shard.lots < share) & (shard.column("time") < before)
-    state["topics"] = np.full(len(shard.words), UNASSIGNED, np.int16)
-    state["sources"] = np.zeros(len(shard.words), np.int32)
+    state.keep_only()
+    state.is_sampled = (shard.hash_fractions < share) & (shard.column("time") < before)
+    state.topics = np.full(len(shard.words), UNASSIGNED, np.int16)
+    state.sources = np.zeros(len(shard.words), np.int32)
     stream = open_stream(key, shard.index)
-    gibbs.scatter_tokens(
-        shard.threads, state["taking_part"], np.array(cumulative), _drawn(state), stream
+    gibbs.initialize_tokens(
+        shard.threads, state.is_sampled, np.array(cumulative), _drawn(state), stream
     )
     return {}
 
 
-def recount(shard: Shard, state: Arrays, *, words: int, people: int, topic_count: int) -> Arrays:
+def recount(shard: Shard, state: State, *, words: int, people: int, topic_count: int) -> Arrays:
     width = padded(topic_count)
     counts = {"word_topic": counts_by(shard.words, state, words, width)}
     if shard.model == "at":
@@ -61,15 +60,15 @@ def recount(shard: Shard, state: Arrays, *, words: int, people: int, topic_count
     return counts
 
 
-def _authority(shard: Shard, state: Arrays, eta: float) -> Array:
+def _authority(shard: Shard, state: State, eta: float) -> Array:
     if shard.model == "cat":
-        return eta * shard.endorsements(state["taking_part"])
+        return eta * shard.endorsements(state.is_sampled)
     return np.ones(len(shard.source_keys))
 
 
 def sweep(
     shard: Shard,
-    state: Arrays,
+    state: State,
     *,
     word_topic: Array,
     author_topic: Array,
@@ -90,7 +89,7 @@ def sweep(
     authority = _authority(shard, state, eta).astype(np.float32)
     gibbs.sweep_tokens(
         shard.threads,
-        state["taking_part"],
+        state.is_sampled,
         _drawn(state),
         by_word,
         by_source,
@@ -105,11 +104,15 @@ def sweep(
     return {"word_topic": by_word, "author_topic": _by_person(shard, by_source, len(author_topic))}
 
 
-def measure(shard: Shard, state: Arrays, *, topic_count: int, alpha: float, eta: float) -> Arrays:
+def begin_draws(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    state.sums = np.zeros((len(shard.source_keys), topic_count), np.float32)
+    return {}
+
+
+def measure(shard: Shard, state: State, *, topic_count: int, alpha: float, eta: float) -> Arrays:
     """Adds the sources' counts to their running sum. Returns the pairs' part of equation 10."""
     counts = source_counts(shard, state, topic_count)
-    state["sums"] = state["sums"] + counts if "sums" in state else counts.astype(np.float32)
-    state["sums"] = state["sums"].astype(np.float32, copy=False)
+    state.sums = (state.sums + counts).astype(np.float32)
     log_pairs = 0.0 if shard.model == "at" else log_dirichlet_multinomial(counts, alpha)
     if shard.model == "cat":
         prior = _authority(shard, state, eta)
@@ -118,8 +121,8 @@ def measure(shard: Shard, state: Arrays, *, topic_count: int, alpha: float, eta:
     return {"log_pairs": np.array(log_pairs)}
 
 
-def forget_draws(shard: Shard, state: Arrays) -> Arrays:
-    state.pop("sums", None)
+def forget_draws(shard: Shard, state: State) -> Arrays:
+    del state.sums
     return {}
 
 
@@ -132,15 +135,15 @@ def _sum_into(wanted: Array, keys: Array, values: Array) -> Array:
 
 
 def known_counts(
-    shard: Shard, state: Arrays, *, topic_count: int, keys: Array, authors: Array
+    shard: Shard, state: State, *, topic_count: int, keys: Array, authors: Array
 ) -> Arrays:
     """For some sources and some authors: their tokens by topic, and last, their endorsements."""
     counts = source_counts(shard, state, topic_count)
-    values = np.column_stack([counts, shard.endorsements(state["taking_part"])])
+    values = np.column_stack([counts, shard.endorsements(state.is_sampled)])
     return {
         "sources": _sum_into(keys, shard.source_keys, values),
         "authors": _sum_into(authors, shard.source_authors, values),
     }
 
 
-STEPS = (scatter, recount, sweep, measure, forget_draws, known_counts)
+STEPS = (initialize, recount, sweep, begin_draws, measure, forget_draws, known_counts)

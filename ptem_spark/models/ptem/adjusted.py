@@ -7,29 +7,33 @@ since an answer's votes help to choose its topic.
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array, Arrays
-from ptem_spark.engines.base import Engine
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.engines.base import Engine, StageRunner
+from ptem_spark.kernels.randomness import key_of
+from ptem_spark.models.base import Problem, Stage
 from ptem_spark.models.ptem import newton
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.shard import Shard
-from ptem_spark.models.ptem.steps import MOMENTS, take_moments
+from ptem_spark.models.ptem.shard import Shard, State
+from ptem_spark.models.ptem.steps import redraw
 from ptem_spark.models.ptem.vote_model import (
     ACTIVITY,
     EXPERTISE,
     INTERCEPT,
     LOG_DISPERSION,
     SKILL,
+    MomentSums,
     adjusted_features,
     adjusted_terms,
-    new_moments,
+    mean_and_deviation,
     vote_terms,
 )
-from ptem_spark.models.randomness import key_of
-from ptem_spark.models.workbench import Problem
 
+STAGE = "adjusted"
+"""Its state has every user's estimates."""
 WARM_UP_DRAWS, POOLED_DRAWS, SWEEPS_BETWEEN_DRAWS = 2, 5, 4
 MAX_PERIODS, ANSWERS_PER_PERIOD = 10, 50
 # Quantiles are read from fine histograms, whose integer counts add up alike in any order.
@@ -38,7 +42,7 @@ POPULARITY_EDGES = np.append(0, np.geomspace(1e-9, 1e9, 2**15))
 
 
 @dataclass(frozen=True)
-class Setting:
+class Design:
     """What the adjusted model needs to know of the whole corpus."""
 
     period_starts: Array
@@ -59,7 +63,12 @@ class Pooled:
     converged: bool
 
 
-def histograms(shard: Shard, state: Arrays, *, first_time: int, tick: int, column: str) -> Arrays:
+class Adjusted(NamedTuple):
+    design: Design
+    pooled: Pooled
+
+
+def histograms(shard: Shard, state: State, *, first_time: int, tick: int, column: str) -> Arrays:
     ticks = (shard.column("time") - first_time) // tick
     popularity = shard.sum_by_user(shard.column(column)) / shard.answers_by_user
     bins = np.searchsorted(POPULARITY_EDGES, popularity, side="right") - 1
@@ -72,54 +81,54 @@ def histograms(shard: Shard, state: Arrays, *, first_time: int, tick: int, colum
 
 
 def terms_given_draw(
-    shard: Shard, state: Arrays, *, draw: int, period_starts: Array, column: str, theta: Array
+    shard: Shard, state: State, *, draw: int, period_starts: Array, column: str, theta: Array
 ) -> Arrays:
     features = adjusted_features(shard, period_starts, column)
-    topics, topic_count = state["spaced_topics"][draw], state["interest"].shape[1]
+    topics, topic_count = state.spaced_topics[draw], state.interest.shape[1]
     return vote_terms(shard, topics, topic_count, features, theta)
 
 
-def adopt_vote_model(
-    shard: Shard, state: Arrays, *, period_starts: Array, theta: Array, key: str
+def draw_skill(
+    shard: Shard, state: State, *, period_starts: Array, theta: Array, key: str
 ) -> Arrays:
-    """Makes sweeps use this model, with skill drawn from the normal that fits its posterior."""
-    features, topic_count = (
-        adjusted_features(shard, period_starts, "popularity"),
-        state["interest"].shape[1],
-    )
-    moments = new_moments(shard.users, topic_count)
-    vote_terms(shard, state["topics"], topic_count, features, theta, moments)
-    mean, square = moments["skills"].T
+    """From the normal that fits its posterior."""
+    features = adjusted_features(shard, period_starts, "popularity")
+    sums = MomentSums.zeros(*state.interest.shape)
+    vote_terms(shard, state.topics, state.interest.shape[1], features, theta, sums)
+    mean, square = sums.skills.T
     random = np.random.default_rng(key_of(key, shard.index))
     skill = random.normal(mean, np.sqrt(np.maximum(square - mean**2, 0)))
-    state["log_means"] = features.log_means(theta) + theta[SKILL] * skill[shard.user_of_answer]
+    state.log_means = features.log_means(theta) + theta[SKILL] * skill[shard.user_of_answer]
     return {}
 
 
-def keep_draw(shard: Shard, state: Arrays) -> Arrays:
-    """Adds the current topics to `spaced_topics`, which holds the latest few."""
-    earlier = list(state.get("spaced_topics", ()))
-    state["spaced_topics"] = np.stack([*earlier, state["topics"]][-POOLED_DRAWS:])
-    state.pop("log_means", None)
+def adjusted_sweep(shard: Shard, state: State, **shared: Any) -> Arrays:
+    return redraw(shard, state, state.log_means, **shared)
+
+
+def keep_draw(shard: Shard, state: State, *, draw: int) -> Arrays:
+    if draw == 0:
+        state.spaced_topics = np.zeros((POOLED_DRAWS, len(shard)), np.int16)
+    state.spaced_topics[draw] = state.topics
     return {}
 
 
 def estimate_expertise(
-    shard: Shard, state: Arrays, *, period_starts: Array, mean_activity: float, thetas: Array
+    shard: Shard, state: State, *, period_starts: Array, mean_activity: float, thetas: Array
 ) -> Arrays:
     features = adjusted_features(shard, period_starts, "popularity")
-    topic_count = state["interest"].shape[1]
-    state |= new_moments(shard.users, topic_count)
-    moments = {name: state[name] for name in MOMENTS}
-    for topics, theta in zip(state["spaced_topics"], thetas, strict=True):
-        vote_terms(shard, topics, topic_count, features, theta, moments)
-    effect, state["adjusted_sd"], state["skill"] = take_moments(state, len(thetas))
+    sums = MomentSums.zeros(*state.interest.shape)
+    for topics, theta in zip(state.spaced_topics, thetas, strict=True):
+        vote_terms(shard, topics, state.interest.shape[1], features, theta, sums)
+    effect, state.adjusted_sd = mean_and_deviation(sums.means, sums.squares, len(thetas))
     activity = thetas[:, ACTIVITY].mean() * (np.log(shard.answers_by_user) - mean_activity)
-    state["adjusted_expertise"] = effect + activity[:, None].astype(np.float32)
+    state.adjusted_expertise = effect + activity[:, None].astype(np.float32)
+    state.skill = sums.skills[:, 0] / len(thetas)
+    del state.log_means
     return {}
 
 
-STEPS = (histograms, terms_given_draw, adopt_vote_model, keep_draw, estimate_expertise)
+STEPS = (histograms, terms_given_draw, draw_skill, adjusted_sweep, keep_draw, estimate_expertise)
 
 
 def _period_ticks(answers: Array, voted: Array) -> list[int]:
@@ -133,14 +142,14 @@ def _period_ticks(answers: Array, voted: Array) -> list[int]:
     return starts[1:]
 
 
-def survey(engine: Engine, problem: Problem, column: str) -> Setting:
+def survey(engine: Engine, problem: Problem, column: str) -> Design:
     first_time = problem.corpus.first_time
     tick = (problem.corpus.last_time - first_time) // TIME_BINS + 1
     sums = engine.run(histograms, first_time=first_time, tick=tick, column=column)
     users = np.cumsum(sums["users"])
     median, high = POPULARITY_EDGES[np.searchsorted(users, np.array([0.5, 0.9]) * users[-1])]
     ticks = np.array(_period_ticks(sums["answers"], sums["voted"]), np.int64)
-    return Setting(
+    return Design(
         first_time + tick * ticks,
         float(sums["activity"] / users[-1]),
         median,
@@ -162,50 +171,75 @@ def pool(fits: list[newton.Update]) -> Pooled:
     )
 
 
-def start_from_paper(paper: Array, setting: Setting) -> Array:
-    theta = np.zeros(len(adjusted_terms(len(setting.period_starts) + 1)))
+def start_from_paper(paper: Array, design: Design) -> Array:
+    theta = np.zeros(len(adjusted_terms(len(design.period_starts) + 1)))
     theta[[INTERCEPT, LOG_DISPERSION]] = paper[[INTERCEPT, LOG_DISPERSION]]
     theta[[EXPERTISE, SKILL]] = np.multiply(
-        [0.6, 0.8] if setting.has_skill else [1, 0], max(paper[EXPERTISE], 0.2)
+        [0.6, 0.8] if design.has_skill else [1, 0], max(paper[EXPERTISE], 0.2)
     )
     return theta
 
 
 def _fit_draw(
-    engine: Engine, setting: Setting, column: str, draw: int, theta: Array
+    engine: Engine, design: Design, column: str, draw: int, theta: Array
 ) -> newton.Update:
     terms = partial(
-        engine.run, terms_given_draw, draw=draw, period_starts=setting.period_starts, column=column
+        engine.run, terms_given_draw, draw=draw, period_starts=design.period_starts, column=column
     )
-    return newton.maximize(terms, theta, has_skill=setting.has_skill)
+    return newton.maximize(terms, theta, has_skill=design.has_skill)
 
 
-def fit_adjusted(chain: Chain, setting: Setting, theta: Array) -> Pooled:
+def fit_adjusted(chain: Chain, design: Design, theta: Array) -> Pooled:
     """Draws topics and fits them in turn. Leaves the draws and each user's expertise in the state."""
     engine, fits = chain.engine, []
     chain.recount()
     for draw in range(WARM_UP_DRAWS + POOLED_DRAWS):
         if draw:
             key = chain.key_for("skill")
-            engine.run(adopt_vote_model, period_starts=setting.period_starts, theta=theta, key=key)
+            engine.run(draw_skill, period_starts=design.period_starts, theta=theta, key=key)
             for _ in range(SWEEPS_BETWEEN_DRAWS):
-                chain.sweep(theta)
-        engine.run(keep_draw)
-        fits.append(_fit_draw(engine, setting, "popularity", -1, theta))
+                chain.sweep(theta, step=adjusted_sweep)
+        engine.run(keep_draw, draw=(kept := max(draw - WARM_UP_DRAWS, 0)))
+        fits.append(_fit_draw(engine, design, "popularity", kept, theta))
         theta = fits[-1].theta
     engine.run(
         estimate_expertise,
-        period_starts=setting.period_starts,
-        mean_activity=setting.mean_activity,
+        period_starts=design.period_starts,
+        mean_activity=design.mean_activity,
         thetas=np.array([fit.theta for fit in fits[WARM_UP_DRAWS:]]),
     )
     return pool(fits[WARM_UP_DRAWS:])
 
 
-def fit_as_of(engine: Engine, setting: Setting, theta: Array) -> Pooled:
+def fit_as_of(engine: Engine, design: Design, theta: Array) -> Pooled:
     """The same model on the same draws, with popularity from the votes cast by each answer's day."""
     fits = []
     for draw in range(POOLED_DRAWS):
-        fits.append(_fit_draw(engine, setting, "popularity_as_of", draw, theta))
+        fits.append(_fit_draw(engine, design, "popularity_as_of", draw, theta))
         theta = fits[-1].theta
     return pool(fits)
+
+
+def fit_models(
+    stages: StageRunner, problem: Problem, after: str, paper: Array
+) -> dict[str, Adjusted]:
+    """By name. They start from the paper's θ, and from the topics of the stage `after`."""
+
+    def design_for(column: str) -> Design:
+        work = partial(survey, problem=problem, column=column)
+        return stages.run(f"survey-{column}", Design, work, changes_state=False, after=after)
+
+    def fit_main(engine: Engine) -> Pooled:
+        chain = Chain(Stage(engine, problem, STAGE))
+        return fit_adjusted(chain, design, start_from_paper(paper, design))
+
+    design = design_for("popularity")
+    as_of = design_for("popularity_as_of") if problem.corpus.has_vote_dates else None
+    models = {
+        "adjusted": Adjusted(design, main := stages.run(STAGE, Pooled, fit_main, after=after))
+    }
+    if as_of:
+        work = partial(fit_as_of, design=as_of, theta=main.theta)
+        pooled = stages.run("as-of", Pooled, work, after=STAGE, changes_state=False)
+        models["adjusted_as_of"] = Adjusted(as_of, pooled)
+    return models

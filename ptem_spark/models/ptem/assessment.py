@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ptem_spark.arrays import Array, Arrays, read_arrays
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.engines.base import Engine
-from ptem_spark.engines.stages import state_file
-from ptem_spark.files import Location
+from ptem_spark.models.base import Assessment, Problem
+from ptem_spark.models.coherence import coherence_of
 from ptem_spark.models.ptem.em import Iteration
-from ptem_spark.models.ptem.shard import Shard
+from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.steps import counts_by_word
 from ptem_spark.models.ptem.vote_model import (
     EXPERTISE,
@@ -19,34 +19,30 @@ from ptem_spark.models.ptem.vote_model import (
     count_terms,
     paper_log_means,
 )
-from ptem_spark.models.topics import coherence_of
-from ptem_spark.models.workbench import Problem
 
 VOTE_BINS = 50
 THETA_SIZE = 4
 
 
-@dataclass(frozen=True)
-class Assessment:
-    eaic: float
-    heldout_log_likelihood: float
-    """Per token. NaN when no token was held out."""
+@dataclass(frozen=True, kw_only=True)
+class PtemAssessment(Assessment):
+    """Its loss and its criterion are the eAIC of equation 5.1."""
+
     answers_by_topic: Array
     tokens_by_topic: Array
-    coherence: Array
     vote_bins: Array
     """For each unit of expected votes: the sums of 1, that mean, its square, votes and votes²."""
 
 
-def expected_votes(shard: Shard, state: Arrays, theta: Array) -> Array:
+def expected_votes(shard: Shard, state: State, theta: Array) -> Array:
     """Equation 6.1."""
-    expertise = state["expertise"][shard.user_of_answer, state["best_topics"]].astype(np.float64)
+    expertise = state.expertise[shard.user_of_answer, state.best_topics].astype(np.float64)
     return np.exp(bounded(paper_log_means(shard, theta) + theta[EXPERTISE] * expertise))
 
 
-def plug_in_terms(shard: Shard, state: Arrays, *, words: int, theta: Array) -> Arrays:
+def plug_in_terms(shard: Shard, state: State, *, words: int, theta: Array) -> Arrays:
     """The sums behind equation 5.1 and Figure 5, at the estimated topics and expertise."""
-    topics, topic_count = state["best_topics"], state["interest"].shape[1]
+    topics, topic_count = state.best_topics, state.interest.shape[1]
     fitted, dispersion = topics >= 0, np.exp(theta[LOG_DISPERSION])
     votes, means = shard.votes[fitted], expected_votes(shard, state, theta)[fitted]
     odds = means / dispersion
@@ -61,36 +57,20 @@ def plug_in_terms(shard: Shard, state: Arrays, *, words: int, theta: Array) -> A
     }
 
 
-def heldout_terms(shard: Shard, state: Arrays, *, log_word_probabilities: Array) -> Arrays:
+def heldout_terms(shard: Shard, state: State, *, log_word_probabilities: Array) -> Arrays:
     """Σ log p(words | user) over the held-out answers, with the topic summed out."""
-    held_out = np.flatnonzero(state["topics"] < 0)
+    held_out = np.flatnonzero(state.topics < 0)
     tokens = shard.matrix(len(log_word_probabilities))[held_out]
-    interest = state["interest"][shard.user_of_answer[held_out]]
+    interest = state.interest[shard.user_of_answer[held_out]]
     by_topic = tokens @ log_word_probabilities + np.log(interest)
     total = special.logsumexp(by_topic, axis=1).sum() if len(held_out) else 0.0
     return {"log_likelihood": np.array(total), "tokens": np.array(tokens.nnz)}
 
 
-def contingency(shard: Shard, state: Arrays, *, other_folder: str) -> Arrays:
-    """Answers by their topic in this chain and in another."""
-    other = read_arrays(state_file(Location(other_folder), shard.index))["best_topics"]
-    size = state["interest"].shape[1]
-    cells = state["best_topics"].astype(np.int64) * size + other
-    return {"answers": np.bincount(cells, minlength=size * size).reshape(size, size)}
+STEPS = (plug_in_terms, heldout_terms)
 
 
-STEPS = (plug_in_terms, heldout_terms, contingency)
-
-
-def normalized_mutual_information(answers: Array) -> float:
-    def entropy(counts: Array) -> float:
-        return float(special.entr(counts / counts.sum()).sum())
-
-    apart = entropy(answers.sum(axis=0)) + entropy(answers.sum(axis=1))
-    return 2 * (apart - entropy(answers)) / apart if apart else 1.0
-
-
-def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
+def assess(engine: Engine, problem: Problem, fitted: Iteration) -> PtemAssessment:
     corpus, topics = problem.corpus, problem.topic_count
     log_phi = np.log(fitted.word_probabilities)
     sums = engine.run(plug_in_terms, words=corpus.words, theta=fitted.theta)
@@ -106,8 +86,10 @@ def assess(engine: Engine, problem: Problem, fitted: Iteration) -> Assessment:
     if problem.share < 1:
         terms = engine.run(heldout_terms, log_word_probabilities=log_phi)
         heldout = float(terms["log_likelihood"] / terms["tokens"]) if terms["tokens"] else np.nan
-    return Assessment(
-        eaic=float(2 * (estimated - log_likelihood)),
+    eaic = float(2 * (estimated - log_likelihood))
+    return PtemAssessment(
+        loss=eaic,
+        criterion=eaic,
         heldout_log_likelihood=heldout,
         answers_by_topic=sums["answers"],
         tokens_by_topic=sums["word_topic"][:, :topics].sum(axis=0),

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array
-from ptem_spark.models.compiling import helper
-from ptem_spark.models.randomness import uniform
+from ptem_spark.common.arrays import Array
+from ptem_spark.kernels.compiling import helper
+from ptem_spark.kernels.randomness import uniform
 
 MAX_LOG_MEAN = 100.0
 MAX_LOG_STEP = 2.0
@@ -18,7 +18,7 @@ class Cells(NamedTuple):
     """One user's answers, grouped by topic."""
 
     starts: Array
-    """Topic k has the places from starts[k] up to starts[k + 1]."""
+    """(K + 2,). Topic k has the places from starts[k] up to starts[k + 1]."""
     answers: Array
     votes: Array
     rates: Array

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from ptem_spark.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.engines.base import Step
+from ptem_spark.models.chain import WordChain
 from ptem_spark.models.ptem import steps
 from ptem_spark.models.ptem.vote_model import PAPER_TERMS
-from ptem_spark.models.workbench import WordChain
 
 WORDS_ONLY = np.zeros(len(PAPER_TERMS))
 """A θ under which votes say nothing of topics."""
 
 
 class Chain(WordChain):
-    def scatter(self, share: float) -> None:
+    def initialize(self, share: float) -> None:
         key = self.key_for("scatter")
-        self.engine.run(steps.scatter, topic_count=self.problem.topic_count, share=share, key=key)
+        self.engine.run(
+            steps.initialize, topic_count=self.problem.topic_count, share=share, key=key
+        )
         self.recount()
 
     def recount(self) -> None:
@@ -23,16 +26,20 @@ class Chain(WordChain):
         )["word_topic"]
 
     def sweep(
-        self, theta: Array = WORDS_ONLY, coldness: float = 1.0, share: float | None = None
+        self,
+        theta: Array = WORDS_ONLY,
+        inverse_temperature: float = 1.0,
+        share: float | None = None,
+        step: Step = steps.sweep,
     ) -> None:
         change = self.engine.run(
-            steps.sweep,
+            step,
             word_topic=self.padded_counts,
             topic_count=self.problem.topic_count,
             alpha=self.problem.alpha,
             gamma=self.problem.settings.gamma,
             theta=theta,
-            coldness=float(coldness),
+            inverse_temperature=float(inverse_temperature),
             share=self.problem.share if share is None else share,
             key=self.key_for("sweep"),
         )["change"]
@@ -40,17 +47,18 @@ class Chain(WordChain):
 
     def assign_from(self, word_topic: Array, share: float) -> None:
         """Draws every answer's topic anew, under topics given as counts of words."""
-        self.scatter(share=0.0)
+        self.initialize(share=0.0)
         self.word_topic[:] = word_topic
         self.sweep(share=share)
         self.recount()
 
-    def vote_terms(self, theta: Array) -> Arrays:
+    def vote_terms(self, theta: Array, is_counted: bool = False) -> Arrays:
         return self.engine.run(
             steps.paper_terms,
             topic_count=self.problem.topic_count,
             alpha=self.problem.alpha,
             theta=theta,
+            is_counted=is_counted,
         )
 
     def log_joint(self, terms: Arrays) -> float:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ptem_spark.arrays import Array
-from ptem_spark.models.ptem.model import Fit
+from ptem_spark.common.arrays import Array
+from ptem_spark.models.ptem.adjusted import Adjusted
+from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.newton import MAX_DISPERSION
 from ptem_spark.models.ptem.vote_model import PAPER_TERMS, adjusted_terms
 
@@ -53,12 +54,11 @@ def _rows(
     return [rows.pop(term) for term in LEADING_TERMS if term in rows] + list(rows.values())
 
 
-def coefficients(fit: Fit) -> list[Coefficient]:
-    last = fit.chosen.last
+def coefficients(last: Iteration, models: dict[str, Adjusted]) -> list[Coefficient]:
     rows = _rows(
         "paper", PAPER_TERMS, last.theta, last.covariance, np.full(len(last.theta), np.inf)
     )
-    for model, (setting, pooled) in fit.adjusted.items():
-        terms = adjusted_terms(len(setting.period_starts) + 1)
+    for model, (design, pooled) in models.items():
+        terms = adjusted_terms(len(design.period_starts) + 1)
         rows += _rows(model, terms, pooled.theta, pooled.covariance, pooled.degrees_of_freedom)
     return rows

@@ -2,11 +2,12 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
+from ptem_spark.models.base import NO_VALUES, Round, measured_draws
 from ptem_spark.models.ptem import newton, steps
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
@@ -17,21 +18,19 @@ STEADY_STEP = 1.0
 WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
 
-@dataclass(frozen=True)
-class Iteration:
+@dataclass(frozen=True, kw_only=True)
+class Iteration(Round):
     theta: Array
-    covariance: Array
-    remaining_step: float
+    """In the order of PAPER_TERMS, with log ξ."""
+    covariance: Array = field(default_factory=NO_VALUES.copy)
+    remaining_step: float = math.inf
     """In standard errors: the M-step's largest move, or after half a step, the other half."""
-    trend: float
-    """The log joint's change between the halves of the E-step, in deviations of its noise."""
-    log_joints: Array
-    theta_draws: Array
+    theta_draws: Array = field(default_factory=NO_VALUES.copy)
     """The M-step that each measured draw would give alone. Their mean is the M-step."""
-    word_probabilities: Array
-    draws: int
-    sweep_seconds: float
-    converged: bool
+    draws: int = 0
+    """Of the E-step. A start has none."""
+    trial_sweeps: int = 0
+    """Of the trial that the chain continues."""
 
     @property
     def is_steady(self) -> bool:
@@ -53,27 +52,27 @@ def first_theta(chain: Chain) -> Array:
     return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
 
 
-def iterate(
-    chain: Chain, theta: Array, burn_in: int, draws: int, measurements: int, averaging: bool = False
-) -> Iteration:
-    """Samples at `theta` (the E-step), then updates it. The shards keep their running sums.
-
-    With `averaging`, `theta` came from a steady E-step of full length. It is then as good an
-    estimate as the new one, and their mean has less Monte Carlo error than either.
-    """
+def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteration:
+    """Samples at the last θ (the E-step), then updates it. The shards keep their running sums."""
+    theta, full_length = last.theta, chain.problem.settings.draws
+    # After a steady E-step of full length, the last θ is as good an estimate as the new one, and
+    # their mean has less Monte Carlo error than either.
+    averaging = last.is_steady and last.draws >= full_length
+    measured = measured_draws(
+        draws, min(last.measurements_needed() if last.draws else full_length, draws)
+    )
     for _ in range(burn_in):
         chain.sweep(theta)
     chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
     terms, log_joints, seconds = [], [], 0.0
     word_probabilities = np.zeros(chain.word_topic.shape)
-    measured = {draws - 1 - draws * place // measurements for place in range(measurements)}
     for draw in range(draws):
         started = time.perf_counter()
-        chain.sweep(theta)
+        chain.sweep(theta, step=steps.counted_sweep)
         seconds += time.perf_counter() - started
         word_probabilities += chain.word_probabilities()
         if draw in measured:
-            terms.append(chain.vote_terms(theta))
+            terms.append(chain.vote_terms(theta, is_counted=True))
             log_joints.append(chain.log_joint(terms[-1]))
 
     gradients = np.array([term["gradient"] for term in terms])
@@ -87,8 +86,10 @@ def iterate(
     elif averaging and MAX_STEP <= update.remaining < STEADY_STEP:
         update = update._replace(theta=(theta + update.theta) / 2, remaining=update.remaining / 2)
     trend = trend_of(np.array(log_joints))
-    long_enough = draws >= chain.problem.settings.draws
     return Iteration(
+        sweeps=last.sweeps + burn_in + draws,
+        next_number=last.next_number + 1,
+        trial_sweeps=last.trial_sweeps,
         theta=update.theta,
         covariance=update.covariance,
         remaining_step=update.remaining,
@@ -98,5 +99,5 @@ def iterate(
         word_probabilities=word_probabilities / draws,
         draws=draws,
         sweep_seconds=seconds / draws,
-        converged=long_enough and update.remaining < MAX_STEP and trend < MAX_TREND,
+        converged=draws >= full_length and update.remaining < MAX_STEP and trend < MAX_TREND,
     )

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array
-from ptem_spark.models.compiling import helper, kernel
+from ptem_spark.common.arrays import Array
+from ptem_spark.kernels.compiling import helper, kernel
+from ptem_spark.kernels.randomness import standard_normal, uniform
 from ptem_spark.models.ptem.cells import (
     Cells,
     bounded_exp,
@@ -20,7 +21,6 @@ from ptem_spark.models.ptem.cells import (
 )
 from ptem_spark.models.ptem.shard import Texts
 from ptem_spark.models.ptem.word_term import ABSENT, multiply_words, sum_weights, weigh_topics
-from ptem_spark.models.randomness import standard_normal, uniform
 
 # Below this, the weights that `weigh_topics` counted as zero could matter.
 SMALLEST_TRUSTED_SUM = 1e-11
@@ -28,15 +28,16 @@ SMALLEST_TRUSTED_SUM = 1e-11
 
 class Votes(NamedTuple):
     counts: Array
+    """The votes, (A,)."""
     rates: Array
-    """Each answer's mean votes at zero expertise, divided by the dispersion."""
+    """Their mean at zero expertise, divided by the dispersion ξ, (A,)."""
     scale: float
     """β1. At zero, votes say nothing of topics and no expertise is drawn."""
     dispersion: float
 
 
 class Workspace(NamedTuple):
-    """A value for each topic, while one answer is drawn."""
+    """Each array is (K+,), and holds while one answer is drawn."""
 
     fractions: Array
     powers: Array
@@ -45,7 +46,7 @@ class Workspace(NamedTuple):
     """The user's other answers on the topic, plus α."""
     expertise: Array
     """NaN for a cell with no answers until a draw looks at it, which is when it is drawn."""
-    settled_for: Array
+    corrected_for: Array
     """The last answer for which the weight took in the vote term."""
     answers_on: Array
     tokens_on: Array
@@ -134,13 +135,13 @@ def _pick_with_votes(
         bound = log_likelihood(count, odds, math.log(odds / votes.rates[answer]), votes.dispersion)
     while weight_sum > SMALLEST_TRUSTED_SUM:
         topic = _pick(work.weights, weight_sum, likely, stream)
-        if work.settled_for[topic] == answer:
+        if work.corrected_for[topic] == answer:
             return topic
         share = math.exp(_log_vote_term(votes, answer, topic, work, stream) - bound)
         if uniform(stream) < share:
             return topic
         work.weights[topic] *= share
-        work.settled_for[topic] = answer
+        work.corrected_for[topic] = answer
         weight_sum = sum_weights(work.weights)
     return _pick_by_logarithms(votes, answer, topic_count, work, stream)
 
@@ -176,7 +177,7 @@ def _redraw_topic(
     old: int,
     word_topic: Array,
     priors: Priors,
-    coldness: float,
+    inverse_temperature: float,
     work: Workspace,
     stream: Array,
 ) -> int:
@@ -188,7 +189,7 @@ def _redraw_topic(
         texts, answer, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers
     )
     weight_sum = weigh_topics(
-        work.fractions, work.powers, work.padding, work.interest, coldness, work.weights
+        work.fractions, work.powers, work.padding, work.interest, inverse_temperature, work.weights
     )
     if votes.scale > 0:
         new = _pick_with_votes(votes, answer, max(old, 0), priors.topics, weight_sum, work, stream)
@@ -206,17 +207,17 @@ def _redraw_topic(
 def sweep_shard(
     texts: Texts,
     votes: Votes,
-    taking_part: Array,
+    is_sampled: Array,
     topics: Array,
     shared_counts: Array,
     priors: Priors,
-    coldness: float,
+    inverse_temperature: float,
     cells: Cells,
     stream: Array,
 ) -> Array:
-    """Redraws `topics` for the answers taking part, and returns the change in word-topic counts.
+    """Redraws `topics` for the sampled answers, and returns the change in word-topic counts.
 
-    `shared_counts` has a row for each word, padded with zeros to whole blocks of lanes.
+    `is_sampled` and `topics` are (A,). `shared_counts` and the result are (D, K+).
     """
     word_topic = shared_counts.copy()
     words, width = word_topic.shape
@@ -226,7 +227,7 @@ def sweep_shard(
         weights=np.empty(width, np.float32),
         interest=np.zeros(width, np.float32),
         expertise=np.empty(width, np.float64),
-        settled_for=np.empty(width, np.int64),
+        corrected_for=np.empty(width, np.int64),
         answers_on=np.zeros(width, np.int64),
         tokens_on=np.zeros(width, np.int64),
         masses=np.empty(width, np.float32),
@@ -236,7 +237,7 @@ def sweep_shard(
         for topic in range(width):
             work.tokens_on[topic] += word_topic[word, topic]
     for topic in range(width):
-        work.settled_for[topic] = -1
+        work.corrected_for[topic] = -1
         work.masses[topic] = work.tokens_on[topic] + words * priors.gamma
         work.padding[topic] = 0 if topic < priors.topics else ABSENT
 
@@ -245,9 +246,17 @@ def sweep_shard(
         group_by_topic(cells, first, last, topics, votes.counts, votes.rates)
         _begin_user(cells, votes, priors, work, stream)
         for answer in range(first, last):
-            if taking_part[answer]:
+            if is_sampled[answer]:
                 topics[answer] = _redraw_topic(
-                    texts, votes, answer, topics[answer], word_topic, priors, coldness, work, stream
+                    texts,
+                    votes,
+                    answer,
+                    topics[answer],
+                    word_topic,
+                    priors,
+                    inverse_temperature,
+                    work,
+                    stream,
                 )
 
     for word in range(words):

@@ -1,155 +1,107 @@
-"""A whole PTEM fit: the number of topics, the chains, and the adjusted model."""
+"""PTEM for the loop in `fit/`: a round is an EM iteration, and the adjusted model follows the last."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations
+from dataclasses import asdict, replace
 
-from ptem_spark.arrays import Array
-from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.engines import stages as stage_steps
-from ptem_spark.engines.base import Engine, Program, Step
-from ptem_spark.engines.stages import Stages
-from ptem_spark.models import search
-from ptem_spark.models.ptem import adjusted, assessment, shard_tables, steps
+import numpy as np
+import pyarrow as pa
+
+from ptem_spark.common.progress import Progress
+from ptem_spark.engines.base import StageRunner
+from ptem_spark.models.base import Fit, LoopRules, Model, Part, Result, ShardCode, Stage
+from ptem_spark.models.ptem import adjusted, assessment, em, shard_tables, start, steps
+from ptem_spark.models.ptem.assessment import PtemAssessment
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.fitting import SHORT_ITERATIONS, Fitted, Fitter
-from ptem_spark.models.ptem.shard import open_shard
-from ptem_spark.models.ptem.warm_start import warm_start
-from ptem_spark.models.topics import cooccurrence
-from ptem_spark.models.workbench import TRAINING_SHARE, Problem, relabel
-from ptem_spark.progress import log
-from ptem_spark.settings import Settings
+from ptem_spark.models.ptem.coefficients import coefficients
+from ptem_spark.models.ptem.diagnostics import diagnostics
+from ptem_spark.models.ptem.em import Iteration
+from ptem_spark.models.ptem.shard import Shard, State
+from ptem_spark.models.ptem.verdict import verdict
+
+# The length of each E-step, in units of `--draws`. Short ones bring θ close. Late ones grow, in
+# case it is their own Monte Carlo error that keeps them from converging.
+LENGTHS = (0.1, 0.4, *[1] * 8, *[2] * 4, 4)
+SHORT_ITERATIONS = 2
 
 
-def program(corpus: Corpus) -> Program:
-    modules = (stage_steps, steps, assessment, adjusted, shard_tables)
-    own = (step for module in modules for step in module.STEPS)
-    every_step: tuple[Step, ...] = (cooccurrence, relabel, *own)
-    return Program(partial(open_shard, corpus.folder), corpus.shard_tokens, every_step)
-
-
-@dataclass(frozen=True)
-class Agreement:
-    nmi: float
-
-
-@dataclass(frozen=True)
-class Candidate:
-    topics: int
-    assessment: assessment.Assessment
-
-
-@dataclass(frozen=True)
-class Fit:
-    chosen: Fitted
-    chains: list[Fitted]
-    agreements: list[float]
-    """The NMI of each pair of chains' topics."""
-    candidates: list[Candidate]
-    adjusted: dict[str, tuple[adjusted.Setting, adjusted.Pooled]]
-
-    @property
-    def converged(self) -> bool:
-        return self.chosen.last.converged and all(p.converged for _, p in self.adjusted.values())
-
-
-def choose_topic_count(
-    fitter: Fitter, corpus: Corpus, settings: Settings
-) -> tuple[Fitted, list[Candidate]]:
-    """The rough fit with the lowest eAIC on nine tenths of the answers, and all that were tried."""
-    candidates: list[Candidate] = []
-    best: list[Fitted] = []
-
-    def eaic_of(topics: int) -> float:
-        problem = Problem(corpus, settings, topics, TRAINING_SHARE, rough=True)
-        fitted = fitter.fit(f"search{topics}", problem)
-        log.info("%d topics: eAIC %.0f", topics, fitted.assessment.eaic)
-        candidates.append(Candidate(topics, fitted.assessment))
-        best.append(fitted)
-        best.sort(key=lambda fit: fit.assessment.eaic)
-        if len(best) > 1:
-            fitter.stages.release(best.pop().stage)
-        return fitted.assessment.eaic
-
-    search.try_counts(eaic_of, settings.topic_counts, corpus.answers)
-    return best[0], sorted(candidates, key=lambda candidate: candidate.topics)
-
-
-def _take_in_held_out(chain: Chain, theta: Array) -> Array:
-    chain.engine.run(steps.forget_draws)
-    chain.recount()
-    chain.sweep(theta)
-    return theta
-
-
-def first_chain(
-    fitter: Fitter, corpus: Corpus, settings: Settings
-) -> tuple[Fitted, list[Candidate]]:
-    if len(settings.topic_counts) == 1:
-        problem, ancestor = Problem(corpus, settings, settings.topic_counts[0]), fitter.ancestor
-        if ancestor and ancestor.continues("ptem", problem.topic_count):
-            warm = partial(warm_start, ancestor=ancestor)
-            return fitter.fit("chain0", problem, warm, first_iteration=SHORT_ITERATIONS), []
-        return fitter.fit("chain0", problem), []
-    best, candidates = choose_topic_count(fitter, corpus, settings)
-    begin = partial(_take_in_held_out, theta=best.last.theta)
-    fitted = fitter.fit(
-        "chain0",
-        replace(best.problem, share=1.0, rough=False),
-        begin,
-        after=best.stage,
-        first_iteration=1,
+class Ptem(Model[Iteration, PtemAssessment]):
+    loop = LoopRules(Iteration, PtemAssessment, "em", SHORT_ITERATIONS, search_resolution=1.15)
+    shard_code = ShardCode(
+        Shard,
+        State,
+        (*steps.STEPS, *assessment.STEPS, *adjusted.STEPS),
+        shard_tables.answer_topics,
+        shard_tables.shard_parts,
     )
-    fitter.stages.release(best.stage)
-    return replace(fitted, sweeps=best.sweeps + fitted.sweeps), candidates
 
+    def start(self, stage: Stage, trial: Iteration | None, is_warm: bool) -> Iteration:
+        chain = Chain(stage)
+        stage.begin("start", None if trial or is_warm else start.planned_sweeps(stage.problem))
+        if trial:
+            start.take_in_held_out(chain, trial.theta)
+            started = Iteration(
+                theta=trial.theta, sweeps=0, next_number=1, trial_sweeps=trial.sweeps
+            )
+        else:
+            (start.warm_start if is_warm else start.cold_start)(chain)
+            first = SHORT_ITERATIONS if is_warm else 0
+            started = Iteration(theta=em.first_theta(chain), sweeps=0, next_number=first)
+        chain.inherit_ids()
+        return replace(started, sweeps=chain.sweeps)
 
-def _agreement(stages: Stages, first: Fitted, second: Fitted) -> float:
-    def compare(engine: Engine) -> Agreement:
-        other = stages.state_folder(second.stage).uri
-        answers = engine.run(assessment.contingency, other_folder=other)["answers"]
-        return Agreement(assessment.normalized_mutual_information(answers))
+    def advance(self, stage: Stage, last: Iteration) -> Iteration:
+        wanted = round(self.settings.draws * LENGTHS[min(last.next_number, len(LENGTHS) - 1)])
+        left = max(self.settings.max_sweeps - last.sweeps, 1)
+        burn_in = min(self.settings.burn_in, left // 2)
+        draws = min(wanted, left - burn_in)
+        stage.begin(f"EM iteration {last.next_number + 1}", burn_in + draws)
+        (chain := Chain(stage)).recount()
+        return em.iterate(chain, last, burn_in, draws)
 
-    name = f"{first.stage}-against-{second.stage}"
-    return stages.run(name, Agreement, compare, after=first.stage, changes_state=False).nmi
+    def end_round(self, stage: Stage, done: Iteration, is_last: bool) -> None:
+        if is_last:
+            measured, alpha = len(done.log_joints), stage.problem.alpha
+            stage.engine.run(
+                steps.summarize_draws, draws=done.draws, measured=measured, alpha=alpha
+            )
+        else:
+            stage.engine.run(steps.forget_draws)
 
+    def assess(self, stage: Stage, last: Iteration) -> PtemAssessment:
+        return assessment.assess(stage.engine, stage.problem, last)
 
-def fit_adjusted_models(
-    stages: Stages, fitted: Fitted
-) -> dict[str, tuple[adjusted.Setting, adjusted.Pooled]]:
-    """Leaves every user's estimates in the state of the stage named "adjusted"."""
-    corpus = fitted.problem.corpus
-
-    def survey(column: str) -> adjusted.Setting:
-        work = partial(adjusted.survey, problem=fitted.problem, column=column)
-        return stages.run(
-            f"survey-{column}", adjusted.Setting, work, changes_state=False, after=fitted.stage
+    def summarize(
+        self, fit: Fit[Iteration, PtemAssessment], stages: StageRunner, progress: Progress
+    ) -> Result:
+        chosen = fit.chosen
+        last, answers = chosen.last, chosen.assessment.answers_by_topic
+        with progress.stage("adjust"):
+            models = adjusted.fit_models(stages, chosen.problem, chosen.stage, last.theta)
+        rows = coefficients(last, models)
+        is_adjusted = all(m.pooled.converged for m in models.values())
+        summary = fit.summary(
+            sweeps=last.trial_sweeps + last.sweeps,
+            em_iterations=chosen.rounds,
+            converged=last.converged and is_adjusted,
+            eaic=chosen.assessment.criterion,
+        )
+        return Result(
+            summary,
+            diagnostics(fit, is_adjusted),
+            verdict(models, rows),
+            {
+                "answers": answers,
+                "tokens": chosen.assessment.tokens_by_topic,
+                "share": answers / np.sum(answers),
+            },
+            [Part("coefficients", pa.Table.from_pylist([asdict(row) for row in rows]))],
+            adjusted.STAGE,
+            {
+                "theta": last.theta,
+                "has_vote_dates": self.corpus.has_vote_dates,
+                "has_accepted": bool(self.settings.accepted_points),
+            },
+            {"experts": shard_tables.EXPERT_ORDER},
         )
 
-    def fit_main(engine: Engine) -> adjusted.Pooled:
-        theta = adjusted.start_from_paper(fitted.last.theta, setting)
-        return adjusted.fit_adjusted(Chain(engine, fitted.problem, "adjusted"), setting, theta)
 
-    setting = survey("popularity")
-    as_of_setting = survey("popularity_as_of") if corpus.has_vote_dates else None
-    main = stages.run("adjusted", adjusted.Pooled, fit_main, after=fitted.stage)
-    if as_of_setting is None:
-        return {"adjusted": (setting, main)}
-    work = partial(adjusted.fit_as_of, setting=as_of_setting, theta=main.theta)
-    as_of = stages.run("as-of", adjusted.Pooled, work, after="adjusted", changes_state=False)
-    return {"adjusted": (setting, main), "adjusted_as_of": (as_of_setting, as_of)}
-
-
-def fit_ptem(fitter: Fitter, corpus: Corpus, settings: Settings) -> Fit:
-    stages, progress = fitter.stages, fitter.progress
-    with progress.stage("fit"):
-        first, candidates = first_chain(fitter, corpus, settings)
-        others = [fitter.fit(f"chain{n}", first.problem) for n in range(1, settings.chains)]
-        chains = [first, *others]
-        agreements = [_agreement(stages, *pair) for pair in combinations(chains, 2)]
-    chosen = min(chains, key=lambda chain: (not chain.last.converged, chain.assessment.eaic))
-    with progress.stage("adjust"):
-        adjusted_models = fit_adjusted_models(stages, chosen)
-    for chain in chains:
-        stages.release(chain.stage)
-    return Fit(chosen, chains, agreements, candidates, adjusted_models)
+MODEL = Ptem

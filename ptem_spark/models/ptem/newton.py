@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.models.ptem.vote_model import EXPERTISE, LOG_DISPERSION, SKILL
 
 MAX_DISPERSION = 1e4

@@ -1,15 +1,15 @@
 """The topic and expected votes of answers that a fit has not seen, from their words and author."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from ptem_spark.arrays import Array
+from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.store.run import Run
 
 LARGEST_LOG_MEAN = 25.0
 
@@ -23,13 +23,14 @@ class Predictor:
     """Of the paper's model."""
 
     @classmethod
-    def open(cls, run: Run) -> "Predictor":
-        vocabulary = Vocabulary.from_table(run.table("spellings"))
-        rows = run.table("coefficients").to_pylist()
+    def of(cls, table: Callable[[str], pa.Table]) -> "Predictor":
+        """`table` gives a run's table by its name."""
+        vocabulary = Vocabulary.from_table(table("spellings"))
+        rows = table("coefficients").to_pylist()
         return cls(
             vocabulary,
-            np.log(vocabulary.by_topic(run.table("topic_words"))),
-            run.table("topics", ["share"])["share"].to_numpy() + 1e-12,
+            np.log(vocabulary.by_topic(table("topic_words"))),
+            table("topics")["share"].to_numpy() + 1e-12,
             {row["term"]: row["estimate"] for row in rows if row["model"] == "paper"},
         )
 

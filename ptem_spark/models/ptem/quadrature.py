@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptem_spark.arrays import Array
-from ptem_spark.models.compiling import helper, kernel, summing_helper
+from ptem_spark.common.arrays import Array
+from ptem_spark.kernels.compiling import helper, kernel, summing_helper
 from ptem_spark.models.ptem.cells import (
     NEWTON_LIMIT,
     Cells,
@@ -31,9 +31,9 @@ MODE_TOLERANCE = 1e-3
 class Regression(NamedTuple):
     votes: Array
     rates: Array
-    """exp(features · coefficients) / dispersion, for each answer."""
+    """exp(features · coefficients) / ξ. It and the votes are (A,)."""
     columns: Array
-    """The features are sparse: each answer has a few `values`, at these parameters."""
+    """The features are sparse: each answer has a few `values`, at these parameters. (A, features)"""
     values: Array
     expertise_scale: float
     skill_scale: float

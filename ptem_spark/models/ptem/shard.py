@@ -7,18 +7,47 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.arrays import Array, read_table
-from ptem_spark.corpus.shard_files import shard_file
-from ptem_spark.files import Location
-from ptem_spark.models.documents import Documents, frozen
+from ptem_spark.common.arrays import Array
+from ptem_spark.models.documents import Documents, TopicState, frozen
 
 
 class Texts(NamedTuple):
     user_starts: Array
-    """User u wrote the answers from user_starts[u] up to user_starts[u + 1]."""
+    """(U + 1,). User u wrote the answers from user_starts[u] up to user_starts[u + 1]."""
     token_starts: Array
+    """(A + 1,)"""
     words: Array
+    """w, (N,), rising within an answer."""
     repeats: Array
+    """How often each token's word came before it in its answer, (N,)."""
+
+
+class State(TopicState):
+    # Running sums during an E-step.
+    visits: Array
+    """Draws of each topic, (A, K)."""
+    means: Array
+    squares: Array
+    """Of x and x², (U, K)."""
+    # The estimates of a chain that has ended.
+    best_topics: Array
+    topic_probability: Array
+    """Equation 4.1, and the share of draws that agree with it, (A,)."""
+    interest: Array
+    """Equation 4.3, (U, K)."""
+    expertise: Array
+    expertise_sd: Array
+    """Equation 4.2, (U, K)."""
+    # The adjusted model's.
+    spaced_topics: Array
+    """The draws of z that it is fitted on, (draws, A)."""
+    log_means: Array
+    """Of votes, at zero expertise and the last draw of skill, (A,)."""
+    adjusted_expertise: Array
+    adjusted_sd: Array
+    """(U, K)"""
+    skill: Array
+    """s, (U,)."""
 
 
 class Shard(Documents):
@@ -61,7 +90,3 @@ class Shard(Documents):
     def sum_by_user(self, by_answer: Array) -> Array:
         wide = np.float64 if by_answer.dtype.kind == "f" else np.int64
         return np.add.reduceat(by_answer, self.texts.user_starts[:-1], dtype=wide)
-
-
-def open_shard(folder: Location, index: int) -> Shard:
-    return Shard(index, read_table(shard_file(folder, index)))

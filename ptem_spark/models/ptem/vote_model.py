@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ptem_spark.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.models.ptem.cells import MAX_LOG_MEAN, empty_cells
 from ptem_spark.models.ptem.quadrature import Moments, Regression, gauss_hermite, integrate_votes
 from ptem_spark.models.ptem.shard import Shard
@@ -20,7 +20,7 @@ WITH_SKILL = gauss_hermite(5), gauss_hermite(5)
 
 
 class Features(NamedTuple):
-    """For each answer, the coefficients that apply and what they multiply."""
+    """For each answer, the coefficients that apply and what they multiply, (A, features)."""
 
     columns: Array
     values: Array
@@ -77,9 +77,24 @@ def count_terms(shard: Shard, topics: Array, dispersion: float) -> tuple[float, 
     return (counts * value).sum(), (counts * first).sum(), (counts * second).sum()
 
 
-def new_moments(users: int, topic_count: int) -> Arrays:
-    by_cell = {name: np.zeros((users, topic_count), np.float32) for name in ("means", "squares")}
-    return by_cell | {"skills": np.zeros((users, 2))}
+class MomentSums(NamedTuple):
+    """Running sums of posterior moments."""
+
+    means: Array
+    squares: Array
+    """(U, K)"""
+    skills: Array
+    """Of s and s², (U, 2)."""
+
+    @classmethod
+    def zeros(cls, users: int, topic_count: int) -> "MomentSums":
+        means = np.zeros((users, topic_count), np.float32)
+        return cls(means, means.copy(), np.zeros((users, 2)))
+
+
+def mean_and_deviation(means: Array, squares: Array, draws: int) -> tuple[Array, Array]:
+    means = means / draws
+    return means, np.sqrt(np.maximum(squares / draws - means**2, 0))
 
 
 def vote_terms(
@@ -88,7 +103,7 @@ def vote_terms(
     topic_count: int,
     features: Features,
     theta: Array,
-    moments: Arrays | None = None,
+    moments: MomentSums | None = None,
 ) -> Arrays:
     """log p(votes | topics, θ) with its gradient and Hessian.
 
@@ -98,7 +113,7 @@ def vote_terms(
     dispersion = float(np.exp(theta[LOG_DISPERSION]))
     log_rates = features.log_means(theta) - theta[LOG_DISPERSION]
     scales = float(theta[SKILL]), float(theta[EXPERTISE])
-    sums = moments or new_moments(0, 0)
+    sums = moments or MomentSums.zeros(0, 0)
     gradient, lower = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
     log_likelihood = integrate_votes(
         shard.texts.user_starts,
@@ -116,9 +131,7 @@ def vote_terms(
         empty_cells(shard.most_answers, topic_count),
         Moments(
             *(scales if features.has_skill else (0.0, 1.0)),
-            sums["means"],
-            sums["squares"],
-            sums["skills"],
+            *sums,
         ),
         gradient,
         lower,

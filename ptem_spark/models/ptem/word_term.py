@@ -6,10 +6,10 @@ length of answer can overflow or underflow it.
 
 import numpy as np
 
-from ptem_spark.arrays import Array
-from ptem_spark.models import lanes
-from ptem_spark.models.compiling import helper
-from ptem_spark.models.lanes import WIDTH, Lanes
+from ptem_spark.common.arrays import Array
+from ptem_spark.kernels import lanes
+from ptem_spark.kernels.compiling import helper
+from ptem_spark.kernels.lanes import WIDTH, Lanes
 from ptem_spark.models.ptem.shard import Texts
 
 FRACTION_BITS = 23
@@ -54,7 +54,8 @@ def multiply_words(
 ) -> None:
     """Sets `fractions * 2**powers` to each topic's word term, up to a common factor.
 
-    `word_topic` counts the answer in `topic`; `masses`, each topic's tokens plus D·γ, does not.
+    `word_topic`, (D, K+), counts the answer in `topic`. `masses`, each topic's tokens plus D·γ, does
+    not. It and the two results are (K+,).
     """
     first, last = texts.token_starts[answer], texts.token_starts[answer + 1]
     for block in range(0, word_topic.shape[1], WIDTH):
@@ -92,12 +93,12 @@ def weigh_topics(
     powers: Array,
     padding: Array,
     interest: Array,
-    coldness: float,
+    inverse_temperature: float,
     weights: Array,
 ) -> float:
     """Sets `weights` to `interest` times the word term, the largest term near 1; returns their sum.
 
-    `padding` is ABSENT for lanes past the last topic and 0 elsewhere. A `coldness` under 1 raises
+    `padding` is ABSENT for lanes past the last topic and 0 elsewhere. An `inverse_temperature` under 1 raises
     the word term to about that power, reading a float's bits as its logarithm.
     """
     highest = lanes.integers(ABSENT)
@@ -108,8 +109,8 @@ def weigh_topics(
     for block in range(0, len(weights), WIDTH):
         power = lanes.load(powers, block) + lanes.load(padding, block) - top
         fraction = lanes.load(fractions, block)
-        if coldness < 1:
-            logarithm = (lanes.to_floats(power) + fraction - 1) * coldness
+        if inverse_temperature < 1:
+            logarithm = (lanes.to_floats(power) + fraction - 1) * inverse_temperature
             fixed = lanes.to_integers(lanes.maximum(logarithm, LOWEST_POWER) * 2**FRACTION_BITS)
             power = fixed >> FRACTION_BITS
             fraction = lanes.from_bits((fixed & FRACTION_MASK) | ONE_BITS)

@@ -1,0 +1,34 @@
+"""What makes a result doubtful without making it wrong. A manifest's `warnings` lists these."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+Code = Literal[
+    "bad_rows",
+    "corpus_grew",
+    "corpus_shrank",
+    "doubtful_dates",
+    "doubtful_owner",
+    "later_votes",
+    "missing_questions",
+    "not_converged",
+    "partial_popularity",
+    "placeholder_owner",
+    "random_split",
+    "stray_dates",
+    "unused_setting",
+]
+
+
+class RunWarning(TypedDict):
+    code: str
+    text: str
+
+
+def warning(code: Code, text: str) -> RunWarning:
+    return RunWarning(code=code, text=text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The driver's loop, which is the same for every model."""

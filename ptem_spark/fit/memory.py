@@ -1,0 +1,53 @@
+"""Refuses a fit that would not fit in memory, before it starts."""
+
+from ptem_spark.common.units import GIB
+from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.errors import InputError
+from ptem_spark.kernels.lanes import padded
+from ptem_spark.models.ptem.start import RUNS
+
+# Bytes for each (word, topic): the starts' counts and their stacked copy, then φ and its table.
+DRIVER_CELL = 2 * 4 * RUNS + 40
+# A shard being swept holds the counts, its own copy, and its task's sum.
+WORKER_CELL = 12
+# Running moments and the estimates, for each (user, topic); visits, for each (answer, topic).
+USER_CELL, ANSWER_CELL = 32, 1
+TOKEN, ANSWER = 8, 100
+
+
+def _for_threads(corpus: Corpus, topics: int, at_once: int, holds_shards: bool) -> int:
+    """Authors' counts are synced and summed as the words' are. An answer makes at most one source."""
+    needed = (corpus.words + corpus.users) * padded(topics) * (40 + WORKER_CELL * at_once)
+    if holds_shards:
+        sources = corpus.answers + corpus.documents
+        needed += sum(corpus.shard_tokens) * (TOKEN + 6) + sources * (ANSWER + 4 * topics)
+    return needed
+
+
+def needed_bytes(corpus: Corpus, topics: int, workers: int, holds_shards: bool) -> int:
+    """The driver's peak. `workers` is how many shards are swept at once."""
+    cells = corpus.words * padded(topics)
+    if corpus.threads:
+        return _for_threads(corpus, topics, min(workers, corpus.shards), holds_shards)
+    needed = cells * (DRIVER_CELL + WORKER_CELL * min(workers, corpus.shards))
+    needed += 12 * (RUNS * topics) ** 2
+    if holds_shards:
+        needed += topics * (corpus.users * USER_CELL + corpus.answers * ANSWER_CELL)
+        needed += sum(corpus.shard_tokens) * TOKEN + corpus.answers * ANSWER
+    return needed
+
+
+def check_memory(
+    corpus: Corpus, topics: int, workers: int, holds_shards: bool, available: int
+) -> None:
+    needed = needed_bytes(corpus, topics, workers, holds_shards)
+    if needed <= available:
+        return
+    advice = "Lower --topics, or raise --min-df to keep fewer words"
+    if holds_shards and needed_bytes(corpus, topics, workers, False) <= available:
+        advice = "Lower --topics, raise --min-answers, or run on a cluster"
+    raise InputError(
+        f"The fit needs about {needed / GIB:.1f} GiB of memory for {corpus.words:,} words × "
+        f"{topics} topics × {min(workers, corpus.shards)} shards at once and {corpus.answers:,} "
+        f"answers, and the driver has {available / GIB:.1f} GiB. {advice}."
+    )

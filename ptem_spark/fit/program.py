@@ -1,0 +1,74 @@
+"""A model's code for its shards, joined to the files that a model never touches."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.corpus.shard_files import read_shard
+from ptem_spark.corpus.thread_files import read_user_ids
+from ptem_spark.engines import stages
+from ptem_spark.engines.base import Program, ShardState, Shared
+from ptem_spark.files.ipc import read_arrays
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import write_part
+from ptem_spark.models.base import Model, ShardCode
+from ptem_spark.models.chain import relabel
+from ptem_spark.models.coherence import cooccurrence
+from ptem_spark.models.documents import Documents
+
+
+@dataclass(frozen=True)
+class FileSteps:
+    code: ShardCode
+
+    def open_shard(self, folder: Location, has_people: bool, index: int) -> Documents:
+        user_ids = read_user_ids(folder) if has_people else None
+        return self.code.open(index, read_shard(folder, index), user_ids)
+
+    def contingency(
+        self, shard: Documents, state: ShardState, *, other_folder: str, topic_count: int
+    ) -> Arrays:
+        """Documents by their topic in this chain and in another, (K, K)."""
+        other = self.code.state(read_arrays(stages.state_file(Location(other_folder), shard.index)))
+        ours, theirs = (self.code.document_topics(shard, s, topic_count) for s in (state, other))
+        cells = (ours.astype(np.int64) * topic_count + theirs)[ours >= 0]
+        return {"documents": np.bincount(cells, minlength=topic_count**2).reshape(topic_count, -1)}
+
+    def write_parts(
+        self,
+        shard: Documents,
+        state: ShardState,
+        *,
+        run: str,
+        scratch: str,
+        ranked: str,
+        **own: Shared,
+    ) -> Arrays:
+        """The `ranked` tables, named with commas between, go to `scratch` for the driver to rank."""
+        for part in self.code.shard_parts(shard, state, **own):
+            folder = Location(scratch if part.table in ranked.split(",") else run)
+            write_part(folder / part.table, shard.index, part.rows, part.piece)
+        return {}
+
+
+def program_of(model: Model[Any, Any]) -> Program:
+    code, corpus = model.shard_code, model.corpus
+    files = FileSteps(code)
+    return Program(
+        partial(files.open_shard, corpus.folder, corpus.people is not None),
+        code.state,
+        corpus.shard_tokens,
+        (*code.steps, *stages.STEPS, cooccurrence, relabel, files.contingency, files.write_parts),
+    )
+
+
+def normalized_mutual_information(documents: Array) -> float:
+    def entropy(counts: Array) -> float:
+        return float(special.entr(counts / counts.sum()).sum())
+
+    apart = entropy(documents.sum(axis=0)) + entropy(documents.sum(axis=1))
+    return 2 * (apart - entropy(documents)) / apart if apart else 1.0

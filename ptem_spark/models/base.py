@@ -1,0 +1,229 @@
+"""What a model gives the loop in `fit/`: a start, a round of sweeps, an assessment and a result.
+
+The shapes of arrays are given in these symbols throughout the models: K topics (K+ when padded to
+whole blocks of lanes), D words, and a shard's U users, A answers, T threads and N tokens.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from ptem_spark.common.arrays import Array
+from ptem_spark.common.progress import Progress
+from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.engines.base import Engine, ShardState, Shared, StageRunner, Step
+from ptem_spark.models.documents import Documents
+from ptem_spark.models.lineage import PreviousRun
+from ptem_spark.models.ranking import Order
+from ptem_spark.models.summary import Chains, Convergence, Diagnostics, FitSummary, Verdict
+from ptem_spark.models.trend import MAX_TREND
+from ptem_spark.settings import Settings
+
+TRAINING_SHARE = 0.9
+ALPHA_TOTAL = 50
+NO_VALUES = np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    corpus: Corpus
+    settings: Settings
+    topic_count: int
+    share: float = 1.0
+    """Documents whose `hash_fraction` is at least this are held out."""
+    is_trial: bool = False
+    """Fit only as far as is needed to compare numbers of topics."""
+
+    @property
+    def alpha(self) -> float:
+        return self.settings.alpha or ALPHA_TOTAL / self.topic_count
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a part of a chain runs."""
+
+    engine: Engine
+    problem: Problem
+    name: str
+    """It keys the stage's random streams."""
+    progress: Progress = field(default_factory=Progress)
+    previous: PreviousRun | None = None
+    """The run whose topic ids are kept."""
+
+    def begin(self, title: str, sweeps: int | None) -> None:
+        self.progress.begin(f"{self.problem.topic_count} topics: {title}", sweeps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """The driver's record of a chain after its start, or after a round of sweeps."""
+
+    sweeps: int
+    """Since the chain began."""
+    next_number: int = 0
+    log_joints: Array = field(default_factory=NO_VALUES.copy)
+    """One for each measured draw."""
+    trend: float = math.inf
+    """The log joint's change between the round's halves, in deviations of its noise."""
+    word_probabilities: Array = field(default_factory=NO_VALUES.copy)
+    """φ, (D, K). Only a chain's last round keeps it."""
+    sweep_seconds: float = 0.0
+    converged: bool = False
+
+    def convergence(self, **more: Any) -> Convergence:
+        trend = self.trend if math.isfinite(self.trend) else None
+        return Convergence(
+            trend=trend, trend_limit=MAX_TREND, measured_draws=len(self.log_joints), **more
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    loss: float
+    """Of trials, and of chains, the one with the lowest is chosen."""
+    criterion: float
+    """As `selection` shows it."""
+    heldout_log_likelihood: float
+    """Per token. NaN when no token was held out."""
+    coherence: Array
+    """(K,)"""
+
+
+R = TypeVar("R", bound=Round)
+S = TypeVar("S", bound=Assessment)
+
+
+@dataclass(frozen=True)
+class FittedChain(Generic[R, S]):
+    problem: Problem
+    stage: str
+    """The stage that holds the shards' estimates."""
+    last: R
+    assessment: S
+    rounds: int
+
+
+@dataclass(frozen=True)
+class Fit(Generic[R, S]):
+    chains: list[FittedChain[R, S]]
+    agreements: list[float]
+    """The NMI of each pair of chains' topics."""
+    trials: dict[int, S]
+    """By number of topics. There are none if one number was given."""
+
+    @property
+    def chosen(self) -> FittedChain[R, S]:
+        return min(self.chains, key=lambda chain: (not chain.last.converged, chain.assessment.loss))
+
+    def summary(self, **more: Any) -> FitSummary:
+        problem, last = self.chosen.problem, self.chosen.last
+        own: dict[str, Any] = {
+            "sweeps": last.sweeps,
+            "converged": last.converged,
+            "sweep_seconds": last.sweep_seconds,
+        }
+        return FitSummary(topics=problem.topic_count, alpha=problem.alpha, **own | more)
+
+    def chains_entry(self, **more: Any) -> Chains | None:
+        if len(self.chains) == 1:
+            return None
+        return Chains(
+            count=len(self.chains),
+            published=[chain.stage for chain in self.chains].index(self.chosen.stage),
+            converged=[chain.last.converged for chain in self.chains],
+            topic_nmi=float(np.mean(self.agreements)),
+            topic_nmi_by_pair=self.agreements,
+            **more,
+        )
+
+
+class Part(NamedTuple):
+    """Some rows of a table."""
+
+    table: str
+    rows: pa.Table
+    piece: int | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: FitSummary
+    diagnostics: Diagnostics
+    verdict: Verdict | None
+    topic_columns: dict[str, Array]
+    """Each topic's `tokens` and `share`, and whatever the model adds."""
+    parts: Iterable[Part]
+    """The tables that the driver has."""
+    stage: str
+    shard_arguments: dict[str, Shared]
+    """The state and the arguments from which `shard_parts` makes the shards' own tables."""
+    rankings: dict[str, Order]
+    """Of these tables, only each topic's leading rows over all parts are kept."""
+
+
+@dataclass(frozen=True)
+class ShardCode:
+    """The part of a model that runs where the shards are."""
+
+    open: Callable[[int, pa.Table, pa.Array | None], Documents]
+    """From a shard's number, its documents, and the ids of the corpus's people if it has them."""
+    state: type[ShardState]
+    steps: tuple[Step, ...]
+    document_topics: Callable[..., Array]
+    """(shard, state, topic_count) -> each document's estimated topic."""
+    shard_parts: Callable[..., Iterable[Part]]
+
+
+@dataclass(frozen=True)
+class Model(ABC, Generic[R, S]):
+    corpus: Corpus
+    settings: Settings
+
+    @property
+    @abstractmethod
+    def shard_code(self) -> ShardCode: ...
+
+    @property
+    @abstractmethod
+    def loop(self) -> "LoopRules[R, S]": ...
+
+    @abstractmethod
+    def start(self, stage: Stage, trial: R | None, is_warm: bool) -> R:
+        """Assigns the topics. The shards have the state of `trial`, if there is one.
+
+        With `is_warm`, the previous run has this model and this number of topics.
+        """
+
+    @abstractmethod
+    def advance(self, stage: Stage, last: R) -> R:
+        """A round of sweeps. The shards keep its running sums until `end_round`."""
+
+    @abstractmethod
+    def end_round(self, stage: Stage, done: R, is_last: bool) -> None: ...
+
+    @abstractmethod
+    def assess(self, stage: Stage, last: R) -> S: ...
+
+    @abstractmethod
+    def summarize(self, fit: Fit[R, S], stages: StageRunner, progress: Progress) -> Result: ...
+
+
+@dataclass(frozen=True)
+class LoopRules(Generic[R, S]):
+    round_type: type[R]
+    assessment_type: type[S]
+    round_name: str
+    trial_rounds: int
+    search_resolution: float
+    """`auto` ends once the best number of topics has neighbours within this factor of it."""
+
+
+def measured_draws(draws: int, measurements: int) -> set[int]:
+    """Evenly spaced, with the last among them."""
+    return {draws - 1 - draws * place // measurements for place in range(measurements)}

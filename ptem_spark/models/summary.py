@@ -1,0 +1,82 @@
+"""What a model says of its fit, as the manifest has it. A field that a model lacks is left out."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Entry(BaseModel, frozen=True, extra="allow", defer_build=True):
+    """A part of the manifest."""
+
+
+class FitSummary(Entry, frozen=True):
+    topics: int
+    alpha: float
+    sweeps: int
+    em_iterations: int | None = None
+    converged: bool
+    sweep_seconds: float
+    eaic: float | None = None
+
+
+class Effect(Entry, frozen=True):
+    effect: Literal["positive", "negative", "none", "unknown"]
+    percent_more_votes: float
+    ci_low: float
+    ci_high: float
+    median_popularity: float
+    popularity_90th_percentile: float
+
+
+class Verdict(Effect, frozen=True):
+    text: str
+    as_of: Effect | None
+
+
+class Convergence(Entry, frozen=True):
+    trend: float | None
+    trend_limit: float
+    measured_draws: int
+    remaining_step: float | None = None
+    remaining_step_limit: float | None = None
+    adjusted_converged: bool | None = None
+    draws: int | None = None
+
+
+class Precision(Entry, frozen=True):
+    effective_sample_size: float | None = None
+    monte_carlo_error: float | None = None
+
+
+class LogJoint(Precision, frozen=True):
+    mean: float
+    trace: list[float]
+
+
+class Chains(Entry, frozen=True):
+    count: int
+    published: int | None = None
+    converged: list[bool] = []
+    topic_nmi: float | None = None
+    topic_nmi_by_pair: list[float] = []
+    log_joints: list[float] = []
+    eaic: list[float] = []
+    range_in_std_errors: dict[str, float] = {}
+
+
+class VoteBin(Entry, frozen=True):
+    expected_from: int
+    expected_to: int | None
+    answers: int
+    expected_mean: float
+    observed_mean: float
+    expected_variance: float
+    observed_variance: float
+
+
+class Diagnostics(Entry, frozen=True):
+    convergence: Convergence
+    log_joint: LogJoint
+    parameters: dict[str, Precision] = {}
+    mean_variance: list[VoteBin] = []
+    chains: Chains | None

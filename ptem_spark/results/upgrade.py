@@ -1,0 +1,46 @@
+"""All that is known of earlier releases' runs. They are upgraded in memory, and never rewritten."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from ptem_spark.common.run_warnings import warning
+from ptem_spark.files.location import Location
+from ptem_spark.models.kinds import KINDS
+from ptem_spark.results.manifest import fit_warnings
+from ptem_spark.results.table_names import EVERY_TABLE, OF_EVERY_MODEL
+
+ADDED_COLUMNS = {"answers": {"accepted": pa.bool_()}, "users": {"display_name": pa.string()}}
+"""Release 0.1.0 lacks these. They read as null."""
+PARTIAL_POPULARITY = warning(
+    "partial_popularity",
+    "This run is from a release that kept no record of the answers that it did not model, so "
+    "`score` leaves them out of popularity. `ptem refit` mends that.",
+)
+
+
+def upgraded(manifest: dict[str, Any], folder: Location) -> dict[str, Any]:
+    if "tables" in manifest:
+        return manifest
+    kind = KINDS[manifest["settings"]["model"]]
+    checks = manifest["diagnostics"]
+    dropped = manifest["dropped"]
+    present = {child.name for child in folder.children()}.intersection(EVERY_TABLE)
+    warnings = fit_warnings(manifest["fit"]["converged"], manifest["lineage"]["advice"])
+    if kind.models_votes and (dropped.get("not_selected") or dropped["too_few_answers"]):
+        warnings.append(PARTIAL_POPULARITY)
+    return manifest | {
+        "is_upgraded": True,
+        "input": {"tables": {}, "placeholder_owners": []} | manifest["input"],
+        "diagnostics": checks | {"log_joint": {"trace": []} | checks["log_joint"]},
+        "routing": manifest.get("routing"),
+        "warnings": warnings,
+        "tables": dict.fromkeys(sorted({*present, *OF_EVERY_MODEL, *kind.tables}), 1),
+    }
+
+
+def with_added_columns(name: str, table: pa.Table, wanted: list[str] | None) -> pa.Table:
+    for column, kind in ADDED_COLUMNS.get(name, {}).items():
+        if column not in table.column_names and (wanted is None or column in wanted):
+            table = table.append_column(column, pa.nulls(len(table), kind))
+    return table

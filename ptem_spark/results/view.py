@@ -1,0 +1,106 @@
+"""A run as people are shown it. `show` and the report both take it from here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from ptem_spark.errors import InputError
+from ptem_spark.results.run import Run
+from ptem_spark.results.titles import VOTE_MODEL_TITLES
+
+LEADER_TABLES = ("experts", "best_interactions", "top_authors")
+ROLES = ("user", "asker", "responder")
+
+Row = dict[str, Any]
+
+
+def labelled(user_id: object, name: str | None) -> str:
+    return f"{name} ({user_id})" if name else str(user_id)
+
+
+def _rows_of(table: pa.Table, user_ids: set[str]) -> list[Row]:
+    # Arrow's compute functions take longer to import than `show` takes in all.
+    ids = table["user_id"].to_pylist()
+    places = [place for place, user in enumerate(ids) if str(user) in user_ids]
+    return [table.slice(place, 1).to_pylist()[0] for place in places]
+
+
+@dataclass(frozen=True)
+class RunView:
+    run: Run
+
+    @cached_property
+    def _leaders(self) -> dict[str, list[Row]]:
+        return {name: self.run.rows(name) for name in LEADER_TABLES}
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """Of the users who lead some topic."""
+        rows = (row for rows in self._leaders.values() for row in rows)
+        wanted = {str(row[f"{role}_id"]) for row in rows for role in ROLES if f"{role}_id" in row}
+        parts = (
+            self.run.read(part, ["user_id", "display_name"]) for part in self.run.parts("users")
+        )
+        named = (part for part in parts if part["display_name"].null_count < len(part))
+        return {
+            str(r["user_id"]): r["display_name"] for part in named for r in _rows_of(part, wanted)
+        }
+
+    def name_of(self, user_id: object) -> str:
+        return labelled(user_id, self._names.get(str(user_id)))
+
+    @cached_property
+    def topics(self) -> list[Row]:
+        """By id. Each also has its rows of the leaders' tables, with their people's names."""
+        topics: list[Row] = [
+            row | {name: [] for name in LEADER_TABLES} for row in self.run.rows("topics")
+        ]
+        for name, rows in self._leaders.items():
+            for row in rows:
+                people = {
+                    role: self.name_of(row[f"{role}_id"]) for role in ROLES if f"{role}_id" in row
+                }
+                topics[row["topic"]][name].append(row | people)
+        return topics
+
+    @property
+    def largest_first(self) -> list[Row]:
+        return sorted(self.topics, key=lambda topic: -topic["share"])
+
+    @cached_property
+    def coefficients(self) -> dict[tuple[str, str], Row]:
+        """By model and term."""
+        return {(row["model"], row["term"]): row for row in self.run.rows("coefficients")}
+
+    @property
+    def vote_models(self) -> dict[str, str]:
+        """The titles of those that the run has."""
+        return {
+            m: title
+            for m, title in VOTE_MODEL_TITLES.items()
+            if (m, "intercept") in self.coefficients
+        }
+
+    @cached_property
+    def trials(self) -> list[Row]:
+        """There are none unless several numbers of topics were compared."""
+        return rows if len(rows := self.run.rows("selection")) > 1 else []
+
+    def changes(self, kind: str, *changes: str) -> list[Row]:
+        rows = (row for row in self.run.rows("changes") if row["kind"] == kind)
+        return [row for row in rows if not changes or row["change"] in changes]
+
+    def user(self, user_id: str) -> tuple[Row, list[Row]]:
+        """Their row of `users`, and their row for each topic."""
+        run, cells = self.run, self.run.parts(self.run.kind.user_topics)
+        for number, part in enumerate(parts := run.parts("users")):
+            for user in _rows_of(run.read(part), {user_id}):
+                # Where a shard wrote a part of each table, its users' rows are all in that one.
+                own = [cells[number]] if len(cells) == len(parts) else cells
+                tables = map(run.read, own)
+                chosen = (t.filter(t["user_id"].to_numpy() == user["user_id"]) for t in tables)
+                return user, [row for table in chosen for row in table.to_pylist()]
+        fewest = f" Users with fewer than {run.settings.min_answers} answers are left out."
+        raise InputError(f"There is no user {user_id} in this run.{fewest * run.kind.models_votes}")

@@ -1,0 +1,1 @@
+"""Starting Spark and living in its workers. Only `private` touches what is not its public API."""

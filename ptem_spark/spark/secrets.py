@@ -1,0 +1,55 @@
+"""Keeps Spark settings that may be secrets off command lines, which any user of a machine can read."""
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from ptem_spark.spark.settings import site_defaults_file
+
+SECRET_WORD = r"secret|passw|passphrase|pwd|token|credential|key(?!tab)|sas\b|auth|sig(nature)?\b"
+SECRET_NAME = re.compile(rf"(?i){SECRET_WORD}|env\.|annotation")
+SECRET_VALUE = re.compile(
+    rf"(?i)({SECRET_WORD})[\w.-]*\s*[=:]|jdbc:|://[^/\s]*:[^/\s]*@|://\S*[?;]"
+)
+HARMLESS_VALUE = re.compile(r"(?i)true|false")
+SPARKS_OWN = re.compile(
+    r"spark\.(app|archives|cores|default|driver|dynamicAllocation|executor|files|jars|kerberos|"
+    r"kubernetes|local|master|memory|network|ptem|pyspark|python|scheduler|shuffle|submit|task|"
+    r"yarn|sql(?!\.catalog\.)|ui(?!\.))\b|spark\.ui\.port"
+)
+
+
+def is_secret(name: str, value: str) -> bool:
+    """A connector can call its secrets anything, so only Spark's own settings can be cleared."""
+    if HARMLESS_VALUE.fullmatch(value):
+        return False
+    return bool(
+        SECRET_NAME.search(name) or SECRET_VALUE.search(value) or not SPARKS_OWN.match(name)
+    )
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+
+
+def private_properties(secrets: dict[str, str]) -> Path:
+    """A file that only this user can read. It replaces the site's defaults, so it repeats them.
+
+    It is removed when this process ends, or the program that it becomes, even by `kill -9`.
+    """
+    folder = tempfile.mkdtemp(prefix="ptem-private-")
+    ended, alive = os.pipe()
+    os.set_inheritable(alive, True)
+    remover = ["sh", "-c", 'trap "" HUP INT TERM; read -r _; exec rm -rf -- "$0"', folder]
+    subprocess.Popen(remover, stdin=ended, start_new_session=True)
+    os.close(ended)
+    lines = (
+        "\n" + re.sub("([ :=])", r"\\\1", _escaped(name)) + f"={_escaped(value)}"
+        for name, value in secrets.items()
+    )
+    site, path = site_defaults_file(), Path(folder, "spark.conf")
+    path.touch(0o600)
+    path.write_bytes((site.read_bytes() + b"\n" if site else b"") + "".join(lines).encode())
+    return path

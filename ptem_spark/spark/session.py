@@ -1,0 +1,161 @@
+"""The Spark session of a command: embedded on loopback, unless spark-submit started the job."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pyspark
+from py4j.protocol import Py4JError
+from pyspark import SparkConf
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from ptem_spark.common import interrupts
+from ptem_spark.common.units import GIB, MIB
+from ptem_spark.errors import InputError
+from ptem_spark.settings import Execution
+from ptem_spark.spark import private
+from ptem_spark.spark.secrets import is_secret, private_properties
+from ptem_spark.spark.settings import DELTA, QUIET_LOGGING, is_local, is_on_this_machine
+
+LOOPBACK = "127.0.0.1"
+SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extraJavaOptions"
+SMALL_INPUT_BYTES = 200 * MIB
+
+JOB_DEFAULTS = {
+    "spark.ui.showConsoleProgress": "false",
+    # The cache is mostly text, on which trying each column encoding costs time and saves nothing.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    # Java never compiles a longer method, so Spark does better to split one.
+    "spark.sql.codegen.hugeMethodLimit": "8000",
+    # pandas writes times in nanoseconds, which Spark otherwise refuses to read.
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+}
+
+
+def available_memory() -> int:
+    """Bytes of memory that this machine, or its container, allows."""
+    limits = [psutil.virtual_memory().total]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        path = Path("/sys/fs/cgroup", name)
+        if path.exists() and (text := path.read_text().strip()).isdecimal():
+            limits.append(int(text))
+    return int(min(limits))
+
+
+def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str, str]:
+    java_options = f"{QUIET_LOGGING} -XX:+UseParallelGC"
+    if input_bytes is not None and input_bytes < SMALL_INPUT_BYTES:
+        # A short job ends before the optimising compiler repays the core that it takes.
+        java_options += " -XX:TieredStopAtLevel=1 -Xmn192m"
+    # The fit's arrays live outside the JVM, so the heap gets the smaller part.
+    heap = min(max(available_memory() // 6, GIB), 16 * GIB)
+    defaults = {
+        "spark.ui.enabled": "false",
+        "spark.driver.memory": f"{heap // MIB}m",
+        "spark.driver.extraJavaOptions": java_options,
+    }
+    if is_on_this_machine(master):
+        defaults["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+    if is_local(master):
+        defaults["spark.python.daemon.module"] = "ptem_spark.spark.worker_daemon"
+    return defaults
+
+
+def _choose_installation(master: str | None) -> None:
+    """PySpark works only with jars of its own version, and tasks need this Python's packages."""
+    if is_on_this_machine(master):
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    home = os.environ.get("SPARK_HOME")
+    if not home or any(Path(home).glob(f"jars/spark-core_*-{pyspark.__version__}*.jar")):
+        return
+    own = Path(pyspark.__file__).parent
+    if not (own / "jars").is_dir():
+        return
+    if not is_on_this_machine(master):
+        raise InputError(
+            f"SPARK_HOME ({home}) is not Spark {pyspark.__version__}, as this Python's PySpark is. "
+            "Start the job with submit.sh or spark-submit, which use the cluster's own PySpark."
+        )
+    # The site's settings, such as its metastore, still apply.
+    os.environ.setdefault("SPARK_CONF_DIR", f"{home}/conf")
+    os.environ["SPARK_HOME"] = str(own)
+
+
+@contextmanager
+def _secrets_in_a_file(secrets: dict[str, str]) -> Iterator[None]:
+    """Some, such as a repository's password, are needed before the JVM can be told anything."""
+    if not secrets:
+        yield
+        return
+    file, before = private_properties(secrets), os.environ.get(SUBMIT_ARGUMENTS, "pyspark-shell")
+    os.environ[SUBMIT_ARGUMENTS] = f"--properties-file {shlex.quote(str(file))} {before}"
+    try:
+        yield
+    finally:
+        os.environ[SUBMIT_ARGUMENTS] = before
+        file.unlink()
+
+
+def _launch(settings: dict[str, str]) -> None:
+    """Start the JVM with its start-up chatter held back, unless it fails."""
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise InputError("Spark needs Java 17 or newer, and there is no java on the PATH.")
+    secrets = {name: value for name, value in settings.items() if is_secret(name, value)}
+    conf = SparkConf().setAll([item for item in settings.items() if item[0] not in secrets])
+    with tempfile.TemporaryFile() as chatter, _secrets_in_a_file(secrets):
+        try:
+            private.launch(conf, chatter)
+        except PySparkRuntimeError as error:
+            chatter.seek(0)
+            cause = chatter.read().decode(errors="replace").strip()
+            raise InputError(f"Spark did not start: {cause[:1000]}") from error
+
+
+@contextmanager
+def spark_session(
+    execution: Execution,
+    input_bytes: int | None = None,
+    unless_set: dict[str, str] | None = None,
+    may_read_delta: bool = False,
+) -> Iterator[SparkSession]:
+    if (active := SparkSession.getActiveSession()) is not None:
+        yield active
+        return
+    given = execution.spark_settings
+    if not private.attach():
+        _choose_installation(master := given.get("spark.master"))
+        if master and is_on_this_machine(master):
+            os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)
+        _launch(_embedded_defaults(master, input_bytes) | given)
+    private.set_properties()
+    if may_read_delta and private.has_class(DELTA["spark.sql.extensions"]):
+        unless_set = DELTA | (unless_set or {})
+    conf = SparkConf().setAll(list(given.items()))
+    for key, value in (JOB_DEFAULTS | (unless_set or {})).items():
+        conf.setIfMissing(key, value)
+    conf.set(EXECUTOR_OPTIONS, f"{conf.get(EXECUTOR_OPTIONS, '')} {private.OPTIONS}".strip())
+    conf.setIfMissing("spark.master", "local[*]")
+    if is_on_this_machine(conf.get("spark.master")):
+        conf.setIfMissing("spark.driver.bindAddress", LOOPBACK)
+        conf.setIfMissing("spark.driver.host", LOOPBACK)
+        conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)
+    # PySpark prints a query's whole stack trace as JSON before it raises the same error.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
+        logging.getLogger(name).disabled = True
+    spark = SparkSession.builder.appName("ptem-spark").config(conf=conf).getOrCreate()
+    try:
+        with interrupts.cancelling(spark.sparkContext.cancelAllJobs):
+            yield spark
+    finally:
+        # A JVM that died after its last task must not turn a published run into a failure.
+        with suppress(Py4JError, OSError):
+            spark.stop()
