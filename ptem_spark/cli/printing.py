@@ -1,7 +1,6 @@
 """Headings, lines and tables for a person. Text from the input stays text: no markup, no escapes."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -12,8 +11,6 @@ from ptem_spark.common.run_warnings import RunWarning
 from ptem_spark.results.literal import printable
 
 PIPED_WIDTH = 120
-
-Row = dict[str, Any]
 
 
 def number(value: float | None, pattern: str) -> str:

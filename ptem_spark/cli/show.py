@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from ptem_spark.cli.printing import Row, Terminal, number
+from ptem_spark.cli.printing import Terminal, number
+from ptem_spark.common.arrays import Row
 from ptem_spark.errors import InputError
 from ptem_spark.results.run import Run
 from ptem_spark.results.titles import TERM_TITLES

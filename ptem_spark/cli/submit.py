@@ -9,23 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from ptem_spark.cli import main as cli
+from ptem_spark.cli.commands import app
 from ptem_spark.errors import InputError, refuse_credentials
 from ptem_spark.spark.packing import LAUNCHER, packed_environment
 from ptem_spark.spark.secrets import is_secret, private_properties
 from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
-SPARK_COMMANDS = (
-    "fit",
-    "refit",
-    "route",
-    "score",
-    "evaluate",
-    "inspect",
-    "publish",
-    "simulate",
-    "demo",
-)
+SPARK_COMMANDS = {name for name in app if name.isalpha()} - {"show", "report"}
 ENVIRONMENT_FOLDER = "ptem_environment"
 # spark-submit's options, and the setting that each stands for.
 SPARK_OPTIONS = {

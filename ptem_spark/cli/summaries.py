@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ptem_spark.cli.printing import Row, Terminal, number
+from ptem_spark.cli.printing import Terminal, number
+from ptem_spark.common.arrays import Row
 from ptem_spark.common.units import spelled
 from ptem_spark.results.titles import DROP_REASONS, TASKS
 from ptem_spark.results.view import labelled

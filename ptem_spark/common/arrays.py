@@ -9,6 +9,7 @@ import pyarrow as pa
 
 Array = npt.NDArray[Any]
 Arrays = dict[str, Array]
+Row = dict[str, Any]
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -8,12 +8,13 @@ from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from ptem_spark.common.ids import in_id_order
 from ptem_spark.common.run_warnings import counted
 from ptem_spark.common.units import MICROS_PER_DAY, spelled, to_micros
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
-from ptem_spark.corpus.partitioning import AnswerTotals, assign_shards, total_answers
+from ptem_spark.corpus.partitioning import Totals, assign_shards, bucket_of
 from ptem_spark.corpus.popularity import vote_events, with_popularity
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.sharding import hash_fraction_of, write_shards
@@ -26,25 +27,47 @@ ROWS_A_TASK = 2_000_000
 ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
 
 
-def _check(totals: AnswerTotals, dropped: dict[str, int], settings: Settings) -> None:
-    if not totals.answers:
+def total_answers(posts: Posts, settings: Settings) -> Totals:
+    users = (
+        posts.answers()
+        .where("selected")
+        .groupBy("user_id")
+        .agg(
+            F.expr("count(*) as answers"),
+            # An answer costs some work even when it has no words.
+            F.expr("sum(length + 1) as tokens"),
+            F.expr("sum(votes) as votes"),
+            F.expr("min(time) as first"),
+            F.expr("max(time) as last"),
+        )
+    )
+    bucket = F.expr(
+        f"if(answers >= {settings.min_answers}, {bucket_of('user_id')}, null) as bucket"
+    )
+    sums = (F.sum(name).alias(name) for name in ("answers", "tokens", "votes"))
+    others = map(F.expr, ("count(*) as users", "min(first) as first", "max(last) as last"))
+    buckets = users.groupBy(bucket).agg(*sums, *others).collect()
+    too_few = {"too_few_answers": sum(row.answers for row in buckets if row.bucket is None)}
+    return Totals.of(buckets, ("answers", "users", "votes"), posts.audit.dropped | too_few)
+
+
+def _check(totals: Totals, settings: Settings) -> None:
+    answers, too_few = totals.counts["answers"], totals.dropped["too_few_answers"]
+    if not answers:
         cause = (
             f"no user has {settings.min_answers} or more (--min-answers) of the "
-            f"{counted(totals.left_out, 'answer')} that could be modelled"
+            f"{counted(too_few, 'answer')} that could be modelled"
         )
-        raise empty_corpus(cause if totals.left_out else None, dropped, settings)
-    if (topics := max(settings.topic_counts, default=1)) > totals.answers:
+        raise empty_corpus(cause if too_few else None, totals.dropped, settings)
+    totals.check_topics("answers", settings)
+    if not totals.counts["votes"]:
         raise InputError(
-            f"--topics {topics} is more topics than the {totals.answers} answers in the corpus."
-        )
-    if not totals.votes:
-        raise InputError(
-            f"All votes are zero: none of the {totals.answers} answers has a positive score, "
+            f"All votes are zero: none of the {answers} answers has a positive score, "
             "so expertise and popularity cannot be estimated. Check the score column."
         )
 
 
-def _origin(earliest_post: int, totals: AnswerTotals, settings: Settings) -> int:
+def _origin(earliest_post: int, totals: Totals, settings: Settings) -> int:
     origin = earliest_post - DAYS_BEFORE_FIRST_POST * MICROS_PER_DAY
     if settings.origin is not None:
         origin = to_micros(settings.origin)
@@ -87,9 +110,7 @@ def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
 
 def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpus:
     answers, votes = posts.answers(bool(settings.accepted_points)), posts.sound("votes")
-    totals = total_answers(posts.answers().where("selected"), settings.min_answers)
-    dropped = posts.audit.dropped | {"too_few_answers": totals.left_out}
-    _check(totals, dropped, settings)
+    _check(totals := total_answers(posts, settings), settings)
     origin = _origin(posts.audit.earliest or 0, totals, settings)
 
     shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "user_id")
@@ -105,16 +126,18 @@ def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpu
         )
     )
     arrange = partial(_arrange, text_ids=posts.audit.text_ids)
-    vocabulary, tokens = write_shards(rows, arrange, shards, totals.answers, folder, settings)
+    vocabulary, tokens = write_shards(
+        rows, arrange, shards, totals.counts["answers"], folder, settings
+    )
     return Corpus(
         folder=folder,
         vocabulary=vocabulary,
         shard_tokens=tokens,
-        answers=totals.answers,
-        users=totals.users,
+        answers=totals.counts["answers"],
+        users=totals.counts["users"],
         origin=origin,
         first_time=totals.first_time,
         last_time=totals.last_time,
         has_vote_dates=votes is not None,
-        dropped=dropped,
+        dropped=totals.dropped,
     )

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, Row
 from pyspark.sql import functions as F
 
 from ptem_spark.common.balance import balance
 from ptem_spark.errors import InputError
+from ptem_spark.settings import Settings
 
 # Users are hashed into buckets and buckets are assigned, so the driver never holds a row per user.
 BUCKETS = 2**14
@@ -20,46 +21,32 @@ def bucket_of(user_column: str) -> str:
 
 
 @dataclass(frozen=True)
-class AnswerTotals:
-    """The answers of users who have enough of them."""
+class Totals:
+    """Of the posts that a model takes."""
 
     bucket_tokens: dict[int, int]
-    answers: int
-    users: int
-    votes: int
+    counts: dict[str, int]
     first_time: int
     last_time: int
-    left_out: int
+    dropped: dict[str, int]
 
+    @classmethod
+    def of(cls, buckets: list[Row], counted: tuple[str, ...], dropped: dict[str, int]) -> "Totals":
+        """Each row has a `bucket`, which is null for what is dropped, `tokens`, `first` and `last`."""
+        kept = [row for row in buckets if row.bucket is not None]
+        return cls(
+            {row.bucket: row.tokens for row in kept},
+            {name: sum(row[name] for row in kept) for name in counted},
+            min((row.first for row in kept), default=0),
+            max((row.last for row in kept), default=0),
+            dropped,
+        )
 
-def total_answers(answers: DataFrame, min_answers: int) -> AnswerTotals:
-    users = answers.groupBy("user_id").agg(
-        F.expr("count(*) as answers"),
-        # An answer costs some work even when it has no words.
-        F.expr("sum(length + 1) as tokens"),
-        F.expr("sum(votes) as votes"),
-        F.expr("min(time) as first"),
-        F.expr("max(time) as last"),
-    )
-    buckets = users.groupBy(
-        F.expr(f"if(answers >= {min_answers}, {bucket_of('user_id')}, null) as bucket")
-    ).agg(
-        *(F.sum(name).alias(name) for name in ("answers", "tokens", "votes")),
-        F.expr("count(*) as users"),
-        F.expr("min(first) as first"),
-        F.expr("max(last) as last"),
-    )
-    rows = buckets.collect()
-    kept = [row for row in rows if row.bucket is not None]
-    return AnswerTotals(
-        bucket_tokens={row.bucket: row.tokens for row in kept},
-        answers=sum(row.answers for row in kept),
-        users=sum(row.users for row in kept),
-        votes=sum(row.votes for row in kept),
-        first_time=min((row.first for row in kept), default=0),
-        last_time=max((row.last for row in kept), default=0),
-        left_out=sum(row.answers for row in rows if row.bucket is None),
-    )
+    def check_topics(self, documents: str, settings: Settings) -> None:
+        if (topics := max(settings.topic_counts, default=1)) > (count := self.counts[documents]):
+            raise InputError(
+                f"--topics {topics} is more topics than the {count} {documents} in the corpus."
+            )
 
 
 def default_shards(tokens: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.common.balance import balance
@@ -14,7 +14,6 @@ Step = Callable[..., Arrays]
 The shard never changes, and the step may change its state. The arrays that it returns become the
 engine's.
 """
-Record = TypeVar("Record")
 
 
 class ShardState:
@@ -55,22 +54,6 @@ class Engine(Protocol):
         """Runs a step on every shard, and adds up the results."""
 
     def close(self) -> None: ...
-
-
-class StageRunner(Protocol):
-    """What a model may ask of `stages.Stages`."""
-
-    def apply(self, work: Callable[[Engine], Record], after: str | None) -> Record: ...
-
-    def run(
-        self,
-        name: str,
-        kind: type[Record],
-        work: Callable[[Engine], Record],
-        *,
-        after: str | None = None,
-        changes_state: bool = True,
-    ) -> Record: ...
 
 
 class Sums:

@@ -7,16 +7,17 @@ top: finished stages return their records at once.
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from ptem_spark.common.arrays import Arrays
 from ptem_spark.common.progress import log
-from ptem_spark.engines.base import Engine, EngineLost, Record, ShardState
+from ptem_spark.engines.base import Engine, EngineLost, ShardState
 from ptem_spark.files.ipc import read_arrays, write_arrays
 from ptem_spark.files.location import Location
 
+Record = TypeVar("Record")
 MAX_ATTEMPTS = 4
 
 

@@ -1,4 +1,4 @@
-"""Fits every model on the training posts, and examines each on the held-out threads."""
+"""Fits every model on the training posts, and tests each on the held-out threads."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,31 +8,28 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Row
 from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.discussions import Discussions
-from ptem_spark.corpus.text import TextRules, coded_words
-from ptem_spark.corpus.thread_files import joined_text, threads_of
+from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import InputError
 from ptem_spark.evaluation import interactions
-from ptem_spark.evaluation.metrics import Rankings, Row, compare
-from ptem_spark.evaluation.questions import HeldOutQuestions
+from ptem_spark.evaluation.authors import AuthorScores, held_out_threads, score_authors
+from ptem_spark.evaluation.metrics import Rankings, compare
+from ptem_spark.evaluation.questions import HeldOutQuestions, validation_questions
 from ptem_spark.evaluation.routing import ROUTER, evaluate_routing
 from ptem_spark.fit.loop import Fitter
-from ptem_spark.models.authors.chain import END_OF_TIME, Chain
 from ptem_spark.models.authors.heldout import HeldOut
-from ptem_spark.models.base import Problem, Stage
-from ptem_spark.models.kinds import ART, AT, CAT, KINDS, PTEM, ModelKind
+from ptem_spark.models.base import Problem
+from ptem_spark.models.kinds import ART, AT, CAT, PTEM, ModelKind
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.history import History, terms_of
 from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Settings
 
 AUTHOR_MODELS = (AT, ART, CAT)
-MOST_TEST_QUESTIONS = 2000
 CURVE_SCHEMA = pa.schema({"model": pa.string(), "sweep": pa.int32(), "perplexity": pa.float64()})
 
 OpenFitter = Callable[[Corpus, Settings], AbstractContextManager[Fitter[Any, Any]]]
@@ -45,56 +42,6 @@ class Findings:
     ranks: list[pa.Table]
     summary: Row
     curves: list[Row] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class AuthorScores:
-    classifier: TopicClassifier
-    pairs: interactions.PairScores | None
-    curve: dict[int, float]
-    log_likelihoods: Array
-
-
-def _held_out_threads(posts: Discussions, corpus: Corpus) -> HeldOut:
-    threads, counts = threads_of(posts), corpus.vocabulary.count(coded_words(joined_text(posts)))
-    has_pair = (posts.asker >= 0) & (pc.list_value_length(threads["responder_ids"]).to_numpy() > 0)
-    rows = np.flatnonzero(has_pair & (np.diff(counts.indptr) > 0))
-    return HeldOut(threads.take(rows), counts[rows])
-
-
-def _validation(history: History, min_answers: int) -> HeldOutQuestions:
-    """The newest tenth of the training questions, to be answered from the posts before them."""
-    posts = history.posts
-    threads = np.flatnonzero(posts.is_question[posts.starts])
-    threads = threads[np.argsort(posts.time[posts.starts[threads]], kind="stable")]
-    threads = threads[len(threads) * 9 // 10 :][:MOST_TEST_QUESTIONS]
-    evidence = Evidence(
-        history, min_answers, int(posts.time[posts.starts[threads]].min(initial=END_OF_TIME))
-    )
-    return HeldOutQuestions.of(evidence, posts, threads, history.counts[posts.starts[threads]])
-
-
-def _fit_authors(
-    stage: Stage, test: HeldOutQuestions, heldout: HeldOut | None, sweeps: int
-) -> AuthorScores:
-    """Without `heldout` it is for validation, and leaves out the threads that `test` has."""
-    kind = KINDS[stage.problem.settings.model]
-    chain = Chain(stage)
-    curve = {}
-    by_thread = np.zeros(0)
-    stage.begin(kind.abbreviation, sweeps)
-    chain.initialize(before=END_OF_TIME if heldout else test.evidence.now)
-    for sweep in range(1, sweeps + 1):
-        chain.sweep()
-        if heldout and heldout.counts.nnz and (sweep in (1, 2, 5, 10, sweeps) or sweep % 20 == 0):
-            by_thread = heldout.by_thread(chain)
-            curve[sweep] = float(np.exp(-by_thread.sum() / heldout.counts.sum()))
-    sizes, vocabulary = chain.word_topic.sum(axis=0) + 1, stage.problem.corpus.vocabulary
-    classifier = TopicClassifier.of(
-        test.evidence.history.terms, vocabulary, chain.word_probabilities(), sizes / sizes.sum()
-    )
-    pairs = interactions.score_pairs(chain, test, classifier) if kind.has_pairs else None
-    return AuthorScores(classifier, pairs, curve, by_thread)
 
 
 @dataclass(frozen=True)
@@ -124,7 +71,7 @@ class Comparison:
 
     @cached_property
     def _heldout(self) -> HeldOut:
-        return _held_out_threads(self.held_out, self.threads)
+        return held_out_threads(self.held_out, self.threads)
 
     @cached_property
     def _topic_count(self) -> int:
@@ -145,7 +92,7 @@ class Comparison:
                 name="evaluation",
             )
             return fitter.stages.apply(
-                lambda engine: _fit_authors(stage(engine), test, heldout, self.sweeps), None
+                lambda engine: score_authors(stage(engine), test, heldout, self.sweeps), None
             )
 
     @cached_property
@@ -153,7 +100,7 @@ class Comparison:
         return {model: self._score(model, self._test, self._heldout) for model in AUTHOR_MODELS}
 
     def _findings(self, references: list[tuple[Rankings, str]], summary: Row) -> Findings:
-        test, tallies = self._test, [rankings for rankings, _ in references]
+        test, tasks = self._test, [rankings for rankings, _ in references]
         user_ids = self.history.posts.user_ids.take(test.evidence.candidates)
         counts = {
             "training_threads": self.threads.documents,
@@ -163,11 +110,11 @@ class Comparison:
         }
         return Findings(
             [row for rankings, reference in references for row in rankings.metrics(reference)],
-            [part for t in tallies for part in t.predictions(test.question_ids, user_ids)],
+            [part for task in tasks for part in task.predictions(test.question_ids, user_ids)],
             [
                 part
-                for t in tallies
-                for part in t.best_ranks(test.question_ids.filter(test.best >= 0))
+                for task in tasks
+                for part in task.best_ranks(test.question_ids.filter(test.best >= 0))
             ],
             summary | counts,
         )
@@ -175,7 +122,7 @@ class Comparison:
     def of_author_models(self) -> Findings:
         """The paper's two tasks: perplexity, and the best interaction."""
         scores = self._author_scores
-        validation = _validation(self.history, self.settings.min_answers)
+        validation = validation_questions(self.history, self.settings.min_answers)
         pairs = {model: found.pairs for model, found in scores.items() if found.pairs}
         validated = {
             model: found
@@ -209,9 +156,9 @@ class Comparison:
             )
         }
         classifiers |= {model: found.classifier for model, found in self._author_scores.items()}
-        tallies = evaluate_routing(self._test, classifiers, self.settings)
+        tasks = evaluate_routing(self._test, classifiers, self.settings)
         return self._findings(
-            [(rankings, ROUTER) for rankings in tallies], {"ptem_topics": len(sizes)}
+            [(rankings, ROUTER) for rankings in tasks], {"ptem_topics": len(sizes)}
         )
 
 

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, Row
 from ptem_spark.routing.features import ranks_of
 from ptem_spark.routing.router import NOBODY, leading
 
 CUTOFFS, LISTED, RESAMPLES = (1, 5, 10, 20), 10, 2000
 BEST_GAIN, OTHER_GAIN = 3, 1
-
-Row = dict[str, Any]
 
 
 def paired_interval(differences: Array, weights: Array | None = None) -> tuple[float, float]:

@@ -10,9 +10,12 @@ from scipy import sparse
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.ids import places_of
 from ptem_spark.corpus.discussions import Discussions
+from ptem_spark.models.authors.chain import END_OF_TIME
 from ptem_spark.routing.evidence import Evidence
-from ptem_spark.routing.history import Questions
+from ptem_spark.routing.history import History, Questions
 from ptem_spark.routing.router import NOBODY
+
+MOST_TEST_QUESTIONS = 2000
 
 
 @dataclass(frozen=True)
@@ -48,3 +51,15 @@ class HeldOutQuestions:
         for start in range(0, len(self.questions), self.evidence.batch_size):
             rows = slice(start, start + self.evidence.batch_size)
             yield self.questions.take(rows), self.best[rows], self.responded[rows].toarray()
+
+
+def validation_questions(history: History, min_answers: int) -> HeldOutQuestions:
+    """The newest tenth of the training questions, to be answered from the posts before them."""
+    posts = history.posts
+    threads = np.flatnonzero(posts.is_question[posts.starts])
+    threads = threads[np.argsort(posts.time[posts.starts[threads]], kind="stable")]
+    threads = threads[len(threads) * 9 // 10 :][:MOST_TEST_QUESTIONS]
+    evidence = Evidence(
+        history, min_answers, int(posts.time[posts.starts[threads]].min(initial=END_OF_TIME))
+    )
+    return HeldOutQuestions.of(evidence, posts, threads, history.counts[posts.starts[threads]])

@@ -32,7 +32,7 @@ def evaluate_routing(
             for name, own in scores.items():
                 ablation.add(name, without_askers(own, seen, questions), best, responded)
             if is_default:
-                rivals = {
+                methods = {
                     ROUTER: scores[ROUTER],
                     "answer count": seen.total(),
                     "InDegree": seen.total(seen.is_best),
@@ -40,6 +40,6 @@ def evaluate_routing(
                     "BM25": seen.bm25(questions),
                     "similar threads": (seen.recent_credit @ seen.similarities(questions)).T,
                 }
-                for name, own in rivals.items():
+                for name, own in methods.items():
                     baselines.add(name, without_askers(own, seen, questions), best, responded)
     return baselines, ablation

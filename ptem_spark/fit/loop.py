@@ -47,7 +47,7 @@ class Fitter(Generic[R, S]):
         return Stage(engine, problem, name, self.progress, self.previous)
 
     def _has_ended(self, problem: Problem, done: R) -> bool:
-        is_tried = problem.is_trial and done.next_number >= self.model.loop.trial_rounds
+        is_tried = problem.is_trial and done.next_number >= self.model.trial_rounds
         return done.converged or is_tried or done.sweeps >= problem.settings.max_sweeps
 
     def _round(self, engine: Engine, problem: Problem, name: str, last: R) -> R:
@@ -62,7 +62,7 @@ class Fitter(Generic[R, S]):
         trial: FittedChain[R, S] | None = None,
         is_warm: bool = False,
     ) -> FittedChain[R, S]:
-        model, rules, stage, rounds = self.model, self.model.loop, f"{name}-start", 0
+        model, stage, rounds = self.model, f"{name}-start", 0
 
         def start(engine: Engine) -> R:
             earlier = trial.last if trial else None
@@ -72,17 +72,17 @@ class Fitter(Generic[R, S]):
             return model.assess(self.stage(engine, problem, stage), last)
 
         self.check_size(problem.topic_count)
-        last = self.stages.run(stage, rules.round_type, start, after=trial.stage if trial else None)
+        last = self.stages.run(stage, model.round_type, start, after=trial.stage if trial else None)
         # Estimates come from a round, so a chain has one however few sweeps are left.
-        needs_round = not problem.is_trial or rules.trial_rounds > 0
+        needs_round = not problem.is_trial or model.trial_rounds > 0
         while needs_round:
-            before, stage = stage, f"{name}-{rules.round_name}{last.next_number}"
+            before, stage = stage, f"{name}-{model.round_name}{last.next_number}"
             work = partial(self._round, problem=problem, name=stage, last=last)
-            last, rounds = self.stages.run(stage, rules.round_type, work, after=before), rounds + 1
+            last, rounds = self.stages.run(stage, model.round_type, work, after=before), rounds + 1
             self.stages.release(before)
             needs_round = not self._has_ended(problem, last)
         assessment = self.stages.run(
-            f"{name}-assessment", rules.assessment_type, assess, after=stage, changes_state=False
+            f"{name}-assessment", model.assessment_type, assess, after=stage, changes_state=False
         )
         return FittedChain(problem, stage, last, assessment, rounds)
 
@@ -104,7 +104,7 @@ class Fitter(Generic[R, S]):
                 self.stages.release(best.pop().stage)
             return found.loss
 
-        resolution = self.model.loop.search_resolution
+        resolution = self.model.search_resolution
         search.try_counts(loss_of, settings.topic_counts, corpus.documents, resolution)
         return best[0], dict(sorted(trials.items()))
 

@@ -16,7 +16,8 @@ import pyarrow as pa
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.engines.base import Engine, ShardState, Shared, StageRunner, Step
+from ptem_spark.engines.base import Engine, ShardState, Shared, Step
+from ptem_spark.engines.stages import Stages
 from ptem_spark.models.documents import Documents
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.models.ranking import Order
@@ -180,18 +181,20 @@ class ShardCode:
     shard_parts: Callable[..., Iterable[Part]]
 
 
-@dataclass(frozen=True)
 class Model(ABC, Generic[R, S]):
-    corpus: Corpus
-    settings: Settings
+    round_type: type[R]
+    assessment_type: type[S]
+    round_name: str
+    trial_rounds: int
+    search_resolution: float
+    """`auto` ends once the best number of topics has neighbours within this factor of it."""
+
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self.corpus, self.settings = corpus, settings
 
     @property
     @abstractmethod
     def shard_code(self) -> ShardCode: ...
-
-    @property
-    @abstractmethod
-    def loop(self) -> "LoopRules[R, S]": ...
 
     @abstractmethod
     def start(self, stage: Stage, trial: R | None, is_warm: bool) -> R:
@@ -211,17 +214,7 @@ class Model(ABC, Generic[R, S]):
     def assess(self, stage: Stage, last: R) -> S: ...
 
     @abstractmethod
-    def summarize(self, fit: Fit[R, S], stages: StageRunner, progress: Progress) -> Result: ...
-
-
-@dataclass(frozen=True)
-class LoopRules(Generic[R, S]):
-    round_type: type[R]
-    assessment_type: type[S]
-    round_name: str
-    trial_rounds: int
-    search_resolution: float
-    """`auto` ends once the best number of topics has neighbours within this factor of it."""
+    def summarize(self, fit: Fit[R, S], stages: Stages, progress: Progress) -> Result: ...
 
 
 def measured_draws(draws: int, measurements: int) -> set[int]:

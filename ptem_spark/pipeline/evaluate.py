@@ -14,7 +14,8 @@ from ptem_spark.corpus.splits import Split, split_at_random, split_by_time
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.thread_corpus import prepare_threads
 from ptem_spark.engines.choice import EngineChoice
-from ptem_spark.evaluation.comparison import MOST_TEST_QUESTIONS, Comparison, tables_of
+from ptem_spark.evaluation.comparison import Comparison, tables_of
+from ptem_spark.evaluation.questions import MOST_TEST_QUESTIONS
 from ptem_spark.files.location import Location
 from ptem_spark.fit.loop import Fitter
 from ptem_spark.pipeline.fitters import open_fitter

@@ -72,16 +72,18 @@ def _fit_forum(
             history, warnings = indexing.result(), warnings + screening.result()
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
 
-    inputs = manifest.Inputs.of(forum, posts, digest, corpus, settings, latest)
-    checkpoint = job.checkpoint(inputs.key(corpus), stages := scratch / "stages")
-    resumed = checkpoint.restore()
+    entries = manifest.entries_before_fit(forum, posts, digest, corpus, settings, latest)
+    checkpoint = job.checkpoint(
+        manifest.checkpoint_key(entries, corpus), stages := scratch / "stages"
+    )
+    entries |= {"run_id": job.run_id, "resumed": checkpoint.restore()}
     with fitters.open_fitter(
         corpus, settings, engines, stages, progress, checkpoint, previous
     ) as fitter:
         fitted, result = fitter.fit()
         with progress.stage("write"):
             write_result(fitter, fitted, result, draft)
-    record = inputs.manifest(job.run_id, result, warnings, resumed, engines.name)
+    record = manifest.draft_manifest(result, warnings, engine=engines.name, **entries)
     run = Run(draft.folder, record).updated()
     with progress.stage("routing"):
         run = run.updated(routing=write_routing(run, history, draft) if history else None)

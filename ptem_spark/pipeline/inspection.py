@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ptem_spark.common.run_warnings import RunWarning
+from ptem_spark.corpus.answer_corpus import total_answers
 from ptem_spark.corpus.audit import Audit, TableAudit
-from ptem_spark.corpus.partitioning import total_answers
 from ptem_spark.corpus.posts import read_posts
 from ptem_spark.corpus.thread_corpus import total_threads
 from ptem_spark.files.location import Location
@@ -16,6 +16,8 @@ from ptem_spark.models.kinds import KINDS
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.sources.posts import read_forum
+
+TOTAL = {"answers": total_answers, "threads": total_threads}
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,8 @@ def inspect(source: str, settings: Settings, execution: Execution) -> Inspection
         spark, layout = running.enter_context(open_input(source, settings, execution, scratch, {}))
         forum = read_forum(spark, layout, settings)
         posts = running.enter_context(read_posts(forum, None, allow_bad_rows=True))
-        if KINDS[settings.model].documents == "answers":
-            totals = total_answers(posts.answers().where("selected"), settings.min_answers)
-            kept = {"answers": totals.answers, "users": totals.users, "votes": totals.votes}
-            dropped = posts.audit.dropped | {"too_few_answers": totals.left_out}
-        else:
-            threads = total_threads(posts)
-            kept = {"threads": threads.threads, "answers": threads.answers}
-            dropped = threads.dropped
+        totals = TOTAL[KINDS[settings.model].documents](posts, settings)
         # Bad rows have their own lines, which say that they stop a fit.
         warnings = [found for found in posts.all_warnings() if found["code"] != "bad_rows"]
     others = {role: audit for role, (_, audit) in posts.others.items()}
-    return Inspection(forum.tables, posts.audit, others, kept, dropped, warnings)
+    return Inspection(forum.tables, posts.audit, others, totals.counts, totals.dropped, warnings)

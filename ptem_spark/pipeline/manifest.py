@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
@@ -23,7 +22,6 @@ from ptem_spark.results.manifest import (
     FORMAT_VERSION,
     CorpusEntry,
     InputEntry,
-    Lineage,
     Manifest,
     fit_warnings,
 )
@@ -62,70 +60,42 @@ def _corpus_entry(corpus: Corpus, settings: Settings) -> CorpusEntry:
     )
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """The entries that are known before the fit."""
+def entries_before_fit(
+    forum: Forum,
+    posts: Posts,
+    digest: str | None,
+    corpus: Corpus,
+    settings: Settings,
+    latest: Run | None,
+) -> dict[str, Any]:
+    versions = driver_versions() | {"nltk": metadata.version("nltk")}
+    return {
+        "settings": settings,
+        "versions": versions
+        | {"pyspark": pyspark.__version__, "python": platform.python_version()},
+        "input": _input_entry(forum, posts, digest),
+        "corpus": _corpus_entry(corpus, settings),
+        "dropped": corpus.dropped,
+        "lineage": lineage_entry(latest, corpus.answers, settings),
+    }
 
-    settings: Settings
-    versions: dict[str, str]
-    input: InputEntry
-    corpus: CorpusEntry
-    dropped: dict[str, int]
-    lineage: Lineage
 
-    @classmethod
-    def of(
-        cls,
-        forum: Forum,
-        posts: Posts,
-        digest: str | None,
-        corpus: Corpus,
-        settings: Settings,
-        latest: Run | None,
-    ) -> "Inputs":
-        versions = driver_versions() | {"nltk": metadata.version("nltk")}
-        versions |= {"pyspark": pyspark.__version__, "python": platform.python_version()}
-        entries = (
-            _input_entry(forum, posts, digest),
-            _corpus_entry(corpus, settings),
-            corpus.dropped,
-        )
-        return cls(settings, versions, *entries, lineage_entry(latest, corpus.answers, settings))
+def checkpoint_key(entries: dict[str, Any], corpus: Corpus) -> str:
+    """Stands for all that decides the fit's result."""
+    deciding = entries | {"input": entries["input"].fingerprint, "dropped": None}
+    return hashlib.sha256(to_json([deciding, source_digest(), corpus.vocabulary.words])).hexdigest()
 
-    def key(self, corpus: Corpus) -> str:
-        """Stands for all that decides the fit's result."""
-        entries = [self.settings, self.versions, self.corpus, self.lineage, self.input.fingerprint]
-        return hashlib.sha256(
-            to_json([*entries, source_digest(), corpus.vocabulary.words])
-        ).hexdigest()
 
-    def manifest(
-        self, run_id: str, result: Result, warnings: list[RunWarning], resumed: bool, engine: str
-    ) -> Manifest:
-        """Of a draft. Publishing it fills in the rest."""
-        flags = (f"--{name.replace('_', '-')}" for name in unused_settings(self.settings))
-        unused = (
-            warning("unused_setting", f"{flag} has no effect on this --model.") for flag in flags
-        )
-        entries: dict[str, Any] = vars(self) | (
-            {"verdict": result.verdict} if result.verdict else {}
-        )
-        return Manifest(
-            **entries,
-            format_version=FORMAT_VERSION,
-            run_id=run_id,
-            published=False,
-            resumed=resumed,
-            fit=result.summary,
-            diagnostics=result.diagnostics,
-            warnings=[
-                *fit_warnings(result.summary.converged, self.lineage.advice),
-                *warnings,
-                *unused,
-            ],
-            routing=None,
-            engine=engine,
-            created_at="",
-            seconds={},
-            tables={},
-        )
+def draft_manifest(result: Result, warnings: list[RunWarning], **entries: Any) -> Manifest:
+    flags = (f"--{name.replace('_', '-')}" for name in unused_settings(entries["settings"]))
+    unused = [warning("unused_setting", f"{flag} has no effect on this --model.") for flag in flags]
+    warnings = fit_warnings(result.summary.converged, entries["lineage"].advice) + warnings + unused
+    entries |= {"verdict": result.verdict} if result.verdict else {}
+    entries |= {"published": False, "routing": None, "created_at": "", "seconds": {}, "tables": {}}
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        fit=result.summary,
+        diagnostics=result.diagnostics,
+        warnings=warnings,
+        **entries,
+    )

@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-Row = dict[str, Any]
+from ptem_spark.common.arrays import Row
+
 Arguments = ParamSpec("Arguments")
 
-BLUE, ORANGE, GREEN, GREY = COLOURS = ("#1f5fa8", "#c2560c", "#2b7a4b", "#6b7280")
+BLUE, ORANGE, _, GREY = COLOURS = ("#1f5fa8", "#c2560c", "#2b7a4b", "#6b7280")
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ptem",

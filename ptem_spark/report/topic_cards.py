@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, Row
 from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.files.parquet import read_part
 from ptem_spark.results.run import Run
-from ptem_spark.results.view import LEADER_TABLES, Row, RunView
+from ptem_spark.results.view import LEADER_TABLES, RunView
 
 PERIODS, SHOWN_PEOPLE, DISTINCTIVE_WORDS = 24, 5, 6
 RARITY = 0.7

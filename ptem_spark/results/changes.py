@@ -1,89 +1,62 @@
 """What changed between a run and the one it was refitted from."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, Row
 from ptem_spark.models.lineage import NO_TOPIC, PreviousRun, drift, match
 
 RISING_WITHIN_RANK = 10
 
-Row = dict[str, Any]
+
+class Change(NamedTuple):
+    kind: str
+    change: str
+    topic: int | None
+    previous_topic: int | None
+    name: str
+    before: float | None
+    after: float | None
+    drift: float | None = None
 
 
-def _topics(before: list[Row], after: list[Row], distances: Array, matched: Array) -> Iterator[Row]:
-    for topic, old in zip(after, matched.tolist(), strict=True):
-        row = {
-            "kind": "topic",
-            "topic": topic["topic"],
-            "name": topic["label"],
-            "after": topic["share"],
-        }
+def _topics(
+    before: list[Row], after: list[Row], distances: Array, matched: Array
+) -> Iterator[Change]:
+    for row, old in zip(after, matched.tolist(), strict=True):
+        topic, label, share = row["topic"], row["label"], row["share"]
         if old == NO_TOPIC:
-            yield row | {"change": "new"}
+            yield Change("topic", "new", topic, None, label, None, share)
         else:
-            yield row | {
-                "change": "kept" if old == topic["topic"] else "renumbered",
-                "previous_topic": old,
-                "before": before[old]["share"],
-                "drift": distances[topic["topic"], old],
-            }
-    for topic in before:
-        if topic["topic"] not in matched:
-            retired = {
-                "previous_topic": topic["topic"],
-                "name": topic["label"],
-                "before": topic["share"],
-            }
-            yield {"kind": "topic", "change": "retired"} | retired
+            change, moved = "kept" if old == topic else "renumbered", distances[topic, old]
+            yield Change("topic", change, topic, old, label, before[old]["share"], share, moved)
+    for row in (row for row in before if row["topic"] not in matched):
+        yield Change("topic", "retired", None, row["topic"], row["label"], row["share"], None)
 
 
-def _experts(before: list[Row], after: list[Row], matched: Array) -> Iterator[Row]:
+def _experts(before: list[Row], after: list[Row], matched: Array) -> Iterator[Change]:
     ranks = {(row["topic"], str(row["user_id"])): row["rank"] for row in before}
     for row in after:
         old, user = int(matched[row["topic"]]), str(row["user_id"])
         earlier = ranks.get((old, user))
         has_risen = earlier is None or row["rank"] < earlier
         if old != NO_TOPIC and has_risen and row["rank"] <= RISING_WITHIN_RANK:
-            where = {"topic": row["topic"], "previous_topic": old, "name": user}
-            yield {
-                "kind": "expert",
-                "change": "rising",
-                "before": earlier,
-                "after": row["rank"],
-            } | where
+            yield Change("expert", "rising", row["topic"], old, user, earlier, row["rank"])
 
 
-def _coefficients(before: list[Row], after: list[Row]) -> Iterator[Row]:
+def _coefficients(before: list[Row], after: list[Row]) -> Iterator[Change]:
     estimates = {(row["model"], row["term"]): row["estimate"] for row in before}
     for row in after:
         earlier = estimates.get((row["model"], row["term"]))
         if earlier is not None and not row["term"].startswith("period"):
             moved = abs(row["estimate"] - earlier) / row["std_error"]
-            yield {
-                "kind": "coefficient",
-                "change": "moved" if moved > 1 else "steady",
-                "name": f"{row['model']} {row['term']}",
-                "before": earlier,
-                "after": row["estimate"],
-                "drift": moved,
-            }
+            change, name = "moved" if moved > 1 else "steady", f"{row['model']} {row['term']}"
+            yield Change("coefficient", change, None, None, name, earlier, row["estimate"], moved)
 
 
-SCHEMA = pa.schema(
-    {
-        "kind": pa.string(),
-        "change": pa.string(),
-        "topic": pa.int32(),
-        "previous_topic": pa.int32(),
-        "name": pa.string(),
-        "before": pa.float64(),
-        "after": pa.float64(),
-        "drift": pa.float64(),
-    }
-)
+TYPES = ("string", "string", "int32", "int32", "string", "float64", "float64", "float64")
 
 
 def changes(
@@ -101,4 +74,6 @@ def changes(
         *_experts(*both("experts"), matched),
         *_coefficients(*both("coefficients")),
     ]
-    return pa.Table.from_pylist(rows, SCHEMA)
+    return pa.table(
+        list(zip(*rows, strict=True)), pa.schema(zip(Change._fields, TYPES, strict=True))
+    )

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 
+from ptem_spark.common.arrays import Row
 from ptem_spark.errors import InputError
 from ptem_spark.results.run import Run
 from ptem_spark.results.titles import VOTE_MODEL_TITLES
 
 LEADER_TABLES = ("experts", "best_interactions", "top_authors")
 ROLES = ("user", "asker", "responder")
-
-Row = dict[str, Any]
 
 
 def labelled(user_id: object, name: str | None) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ptem_spark.common.progress import Progress
-from ptem_spark.engines.base import StageRunner
+from ptem_spark.engines.stages import Stages
 from ptem_spark.models.authors import shard_tables, steps, user_tables
 from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.heldout import HeldOut
@@ -17,7 +17,6 @@ from ptem_spark.models.base import (
     TRAINING_SHARE,
     Assessment,
     Fit,
-    LoopRules,
     Model,
     Result,
     Round,
@@ -38,7 +37,8 @@ WORTH_A_DOUBLING = 0.005
 
 
 class AuthorModel(Model[Round, Assessment]):
-    loop = LoopRules(Round, Assessment, "round", trial_rounds=0, search_resolution=1.5)
+    round_type, assessment_type, round_name = Round, Assessment, "round"
+    trial_rounds, search_resolution = 0, 1.5
 
     @property
     def shard_code(self) -> ShardCode:
@@ -119,9 +119,7 @@ class AuthorModel(Model[Round, Assessment]):
             coherence=coherence_of(stage.engine, self.corpus, words),
         )
 
-    def summarize(
-        self, fit: Fit[Round, Assessment], stages: StageRunner, progress: Progress
-    ) -> Result:
+    def summarize(self, fit: Fit[Round, Assessment], stages: Stages, progress: Progress) -> Result:
         problem = fit.chosen.problem
         last = fit.chosen.last
         measured = len(fit.chosen.last.log_joints)

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.engines.base import Engine, StageRunner
+from ptem_spark.engines.base import Engine
+from ptem_spark.engines.stages import Stages
 from ptem_spark.kernels.randomness import key_of
 from ptem_spark.models.base import Problem, Stage
 from ptem_spark.models.ptem import newton
@@ -220,9 +221,7 @@ def fit_as_of(engine: Engine, design: Design, theta: Array) -> Pooled:
     return pool(fits)
 
 
-def fit_models(
-    stages: StageRunner, problem: Problem, after: str, paper: Array
-) -> dict[str, Adjusted]:
+def fit_models(stages: Stages, problem: Problem, after: str, paper: Array) -> dict[str, Adjusted]:
     """By name. They start from the paper's θ, and from the topics of the stage `after`."""
 
     def design_for(column: str) -> Design:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from ptem_spark.common.progress import Progress
-from ptem_spark.engines.base import StageRunner
-from ptem_spark.models.base import Fit, LoopRules, Model, Part, Result, ShardCode, Stage
+from ptem_spark.engines.stages import Stages
+from ptem_spark.models.base import Fit, Model, Part, Result, ShardCode, Stage
 from ptem_spark.models.ptem import adjusted, assessment, em, shard_tables, start, steps
 from ptem_spark.models.ptem.assessment import PtemAssessment
 from ptem_spark.models.ptem.chain import Chain
@@ -24,7 +24,8 @@ SHORT_ITERATIONS = 2
 
 
 class Ptem(Model[Iteration, PtemAssessment]):
-    loop = LoopRules(Iteration, PtemAssessment, "em", SHORT_ITERATIONS, search_resolution=1.15)
+    round_type, assessment_type, round_name = Iteration, PtemAssessment, "em"
+    trial_rounds, search_resolution = SHORT_ITERATIONS, 1.15
     shard_code = ShardCode(
         Shard,
         State,
@@ -70,7 +71,7 @@ class Ptem(Model[Iteration, PtemAssessment]):
         return assessment.assess(stage.engine, stage.problem, last)
 
     def summarize(
-        self, fit: Fit[Iteration, PtemAssessment], stages: StageRunner, progress: Progress
+        self, fit: Fit[Iteration, PtemAssessment], stages: Stages, progress: Progress
     ) -> Result:
         chosen = fit.chosen
         last, answers = chosen.last, chosen.assessment.answers_by_topic
