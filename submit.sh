@@ -66,7 +66,7 @@ case ${1:-} in
         check_java
         install test
         cd "$here"
-        exec "$python" -m pytest "${@:2}"
+        exec "$python" -m pytest --numprocesses 2 --dist loadfile "${@:2}"
         ;;
     integration | slow)
         install_extras

@@ -39,9 +39,14 @@ def s3_server():
 @contextmanager
 def settings(folder, has_lake):
     """For Spark, as KEY=VALUE."""
-    conf = {"spark.sql.warehouse.dir": folder / "warehouse"}
+    # The tests repeat the same queries, whose compiled code is worth keeping.
+    conf = {
+        "spark.sql.warehouse.dir": folder / "warehouse",
+        "spark.sql.codegen.cache.maxEntries": 3000,
+    }
     if not (IS_INSTALLED and has_lake):
-        conf["spark.sql.shuffle.partitions"] = 2
+        # Quicker on tiny inputs. The integration tests keep a job's own settings.
+        conf |= {"spark.sql.shuffle.partitions": 2, "spark.sql.adaptive.enabled": "false"}
         yield [f"{key}={value}" for key, value in conf.items()]
         return
     conf |= DELTA | {

@@ -153,6 +153,7 @@ SECRETS = {
 }
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("ending", ["exit 0", "kill -9 $$"])
 def test_secrets_reach_spark_submit_only_in_a_file_that_goes_when_it_ends(tmp_path, ending):
     (program := tmp_path / "bin" / "spark-submit").parent.mkdir()

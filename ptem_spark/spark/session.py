@@ -31,6 +31,8 @@ SMALL_INPUT_BYTES = 200 * MIB
 
 JOB_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
+    # Otherwise every column expression makes several calls to the JVM, to note its line of Python.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     # The cache is mostly text, on which trying each column encoding costs time and saves nothing.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     # Java never compiles a longer method, so Spark does better to split one.
