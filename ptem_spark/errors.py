@@ -60,8 +60,10 @@ def describe(error: BaseException) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """What a Spark or Java error says, without its plan or stack."""
+    """What a Spark error or a Java error's first cause says, without its plan or stack."""
     java = getattr(error, "java_exception", None)
+    while java and java.getCause() and java.getCause().getMessage():
+        java = java.getCause()
     line = str(java.getMessage() if java else error).strip().partition("\n")[0][:400]
     return JAVA_TOO_NEW if "getSubject is" in line else line
 

@@ -235,6 +235,7 @@ def spoil(kind, posts, folder):
         ("between-rows.xml", [], "cut off"),
         ("site.7z", [], "cut off"),
         ("half", [], "cut off"),
+        ("half", [], "posts.parquet is not a Parquet file"),
         ("whole", ["--topics", 1000], "more topics than"),
         ("whole", ["--origin", "2021-01-01"], "before the first answer"),
     ],

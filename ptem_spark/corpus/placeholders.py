@@ -1,6 +1,7 @@
 """Owner ids that stand for nobody. Taken for a user, one would pool many people into a top expert."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, Row
@@ -24,7 +25,9 @@ STANDS_OUT = 1.5
 
 
 def is_suspect(parsing: Parsing) -> Column:
-    known = F.lower("owner_user_id").isin(*NOBODY, *MISSING_OR_NAME, *DEFAULT_OR_USER)
+    # Spark's lower() would take a second to load its Unicode tables.
+    words = "|".join(map(re.escape, (*NOBODY, *MISSING_OR_NAME, *DEFAULT_OR_USER)))
+    known = F.col("owner_user_id").rlike(f"(?i)^({words})\\z")
     return known | F.col("owner_user_id").isin(list(parsing.placeholder_owner))
 
 

@@ -97,8 +97,6 @@ class RunView:
             for user in _rows_of(run.read(part), {user_id}):
                 # Where a shard wrote a part of each table, its users' rows are all in that one.
                 own = [cells[number]] if len(cells) == len(parts) else cells
-                tables = map(run.read, own)
-                chosen = (t.filter(t["user_id"].to_numpy() == user["user_id"]) for t in tables)
-                return user, [row for table in chosen for row in table.to_pylist()]
+                return user, [row for part in own for row in _rows_of(run.read(part), {user_id})]
         fewest = f" Users with fewer than {run.settings.min_answers} answers are left out."
         raise InputError(f"There is no user {user_id} in this run.{fewest * run.kind.models_votes}")

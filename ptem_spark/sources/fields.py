@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pyspark.sql import types as T
 
 QUESTION, ANSWER = 1, 2
+COMPACT = "^(19|20)[0-9]{6}([T _]?[0-9]{4}([0-9]{2}([0-9]{3})?)?Z?)?([.]0+)?$"
+"""20240131, with or without the hour and minute, the second, and the millisecond."""
 
 # Each takes a column's name in SQL and its type, and gives SQL that is null for a bad value.
 # Only try_cast is used, since it behaves alike with ANSI mode on and off.
@@ -57,20 +59,19 @@ def _in_utc(wall_clock: str) -> str:
     )
 
 
-def _compact(digits: str) -> str:
-    """Of 20240131, with or without the hour and minute, the second, and the millisecond."""
+def _compact(text: str) -> str:
+    """Of text that matches COMPACT."""
+    digits = f"rpad(regexp_replace({text}, '[.].*|[^0-9]', ''), 17, '0')"
     parts = "'^(....)(..)(..)(..)(..)(..)(...)$', '$1-$2-$3 $4:$5:$6.$7'"
-    return _in_utc(f"regexp_replace(rpad({digits}, 17, '0'), {parts})")
+    return _in_utc(f"regexp_replace({digits}, {parts})")
 
 
-def _number_as_time(number: str) -> str:
+def _epoch(number: str) -> str:
     # Any time from 1977 to 2500 has a size that tells its unit (s, ms, µs or ns), and none of
     # those sizes is that of a compact date.
     whole = f"try_cast({number} as bigint)"
-    is_compact = " or ".join(f"{whole} div {10**zeros}L in (19, 20)" for zeros in (6, 10, 12, 15))
     return (
-        f"case when {is_compact} then {_compact(f'string({whole})')} "
-        f"when abs({whole}) < 1e11 then try_cast(round({number} * 1e6) as bigint) "
+        f"case when abs({whole}) < 1e11 then try_cast(round({number} * 1e6) as bigint) "
         f"when abs({whole}) < 1e14 then {whole} * 1000 "
         f"when abs({whole}) < 1e17 then {whole} else {whole} div 1000 end"
     )
@@ -83,15 +84,15 @@ def as_time(column: str, kind: T.DataType) -> str:
     if isinstance(kind, T.TimestampNTZType | T.DateType):
         return _in_utc(column)
     if isinstance(kind, T.NumericType):
-        return _number_as_time(column)
+        text = f"string(try_cast({column} as bigint))"
+        return f"if({text} rlike '{COMPACT}', {_compact(text)}, {_epoch(column)})"
     text = as_text(column, kind)
-    digits = f"translate({text}, 'T _Z', '')"
     return (
         f"case when {text} rlike '^ *[0-9]{{4}}-[0-9]+-[0-9]+' then "
         f"if({text} rlike ':[0-9.]+ *[^0-9.: ]', {zoned}, {_in_utc(column)}) "
-        f"when {text} rlike '^([0-9]{{9,19}}|(19|20)[0-9]{{6}})([.][0-9]+)?$' "
-        f"then {_number_as_time(f'try_cast({text} as decimal(25, 6))')} "
-        f"when {text} rlike '^[0-9]{{8}}[T _][0-9]{{4}}([0-9]{{2}})?Z?$' then {_compact(digits)} end"
+        f"when {text} rlike '{COMPACT}' then {_compact(text)} "
+        f"when {text} rlike '^[0-9]{{9,19}}([.][0-9]+)?$' "
+        f"then {_epoch(f'try_cast({text} as decimal(25, 6))')} end"
     )
 
 
