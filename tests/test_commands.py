@@ -234,8 +234,7 @@ def spoil(kind, posts, folder):
         ("Posts.xml", [], "cut off"),
         ("between-rows.xml", [], "cut off"),
         ("site.7z", [], "cut off"),
-        ("half", [], "cut off"),
-        ("half", [], "posts.parquet is not a Parquet file"),
+        ("half", [], "posts.parquet is cut off"),
         ("whole", ["--topics", 1000], "more topics than"),
         ("whole", ["--origin", "2021-01-01"], "before the first answer"),
     ],
@@ -249,6 +248,7 @@ def test_bad_input_names_its_cause_and_leaves_the_store_as_it_was(
     status, out, errors = ptem("fit", source, "--output", output, *flags)
     assert (status, out) == (2, "")
     assert cause in errors.splitlines()[-1]
+    assert "Exception thrown in" not in errors  # Spark's wrapper, in place of the cause.
     assert cause in status_of(output)["cause"]
     assert contents(output) == before
 
