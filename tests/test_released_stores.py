@@ -33,7 +33,7 @@ def test_a_store_of_0_1_0_scores_and_routes_after_a_refit(ptem, forum, tmp_path)
 def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_path):
     store, posts = released_store("0.2.0", tmp_path), community(90)[0]
     old, before = latest(store), table_of(store, "answers").to_pandas()
-    written = contents(old)
+    written, words = contents(old), set(table_of(store, "topic_words")["word"].to_pylist())
     posts.to_parquet(source := tmp_path / "posts.parquet")
     assert f"({authority_on(0)})" in ptem("route", store, "--text", "dough flour", "--top", 1)[1]
     assert "for 90 questions" in ptem("route", store, source, "--output", tmp_path / "routed")[1]
@@ -43,3 +43,4 @@ def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_
     both = before.merge(table_of(store, "answers").to_pandas(), on="answer_id")
     assert (len(both), (both.topic_x == both.topic_y).all()) == (len(before), True)
     assert (manifest_of(store)["lineage"]["previous_run"], contents(old)) == (old.name, written)
+    assert set(table_of(store, "topic_words")["word"].to_pylist()) == words

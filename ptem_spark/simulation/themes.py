@@ -7,7 +7,7 @@ THEMES = {
     "derailleur pump rim cassette handlebar commute climb valve",
     "gardening": "soil seed compost root prune tomato mulch weed seedling shade bloom harvest "
     "slug frost hedge bulb trellis sow rose greenhouse",
-    "photography": "classifier camera aperture shutter exposure focus tripod sensor flash portrait "
+    "photography": "lens camera aperture shutter exposure focus tripod sensor flash portrait "
     "zoom blur filter lighting bokeh viewfinder crop print negative studio",
     "astronomy": "telescope star planet orbit galaxy moon eyepiece nebula comet eclipse sky "
     "magnitude constellation meteor horizon jupiter saturn mount cluster dusk",
