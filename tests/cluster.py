@@ -41,6 +41,12 @@ def kill_tree(pid):
                 process.kill()
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def described(root, text):
     """The processes below `root` whose command line holds `text`."""
     found = []

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from ptem_spark import InputError, open_run
-from tests.cluster import described, kill_tree, wait_until
+from tests.cluster import described, is_alive, kill_tree, wait_until
 from tests.support import (
     SMALL_FIT,
     command,
@@ -116,15 +116,19 @@ def test_a_killed_job_leaves_the_status_running(site, tmp_path):
         [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGTERM), (os.kill, signal.SIGINT)],
     ),
 )
+@pytest.mark.parametrize(
+    "started", ["deploy.SparkSubmit", "-m ptem_spark.spark.worker_daemon"], ids=["launch", "stage"]
+)
 @pytest.mark.integration
-def test_a_signal_during_a_spark_stage_ends_the_job_in_one_line(site, tmp_path, signals):
+def test_a_signal_ends_the_job_in_one_line_and_leaves_no_process(site, tmp_path, signals, started):
     for number, (send, sent) in enumerate(signals):
         slowly = (
             "score=score + length(coalesce(java_method('java.lang.Thread', 'sleep', 500L), ''))"
         )
         job = start(site / "posts.parquet", store := tmp_path / str(number), "--column", slowly)
         try:
-            wait_until(lambda job=job: described(job.pid, "worker_daemon"))
+            wait_until(lambda job=job: described(job.pid, started))
+            helpers = described(job.pid, "")
             send(job.pid, sent)
             errors = job.communicate(timeout=120)[1]
         finally:
@@ -135,3 +139,4 @@ def test_a_signal_during_a_spark_stage_ends_the_job_in_one_line(site, tmp_path, 
             json.loads((store / "STATUS.json").read_text())["cause"] == "The job was interrupted."
         )
         assert sorted(os.listdir(store)) == [".lock", "STATUS.json"]
+        wait_until(lambda helpers=helpers: not any(map(is_alive, helpers)), seconds=30)

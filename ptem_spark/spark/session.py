@@ -107,13 +107,26 @@ def _secrets_in_a_file(secrets: dict[str, str]) -> Iterator[None]:
         file.unlink()
 
 
+@contextmanager
+def _leaving_no_process() -> Iterator[None]:
+    """A JVM ends with this process only once it has connected. Until then it would hang for ever."""
+    earlier = set(psutil.Process().children(recursive=True))
+    try:
+        yield
+    except BaseException:
+        for child in set(psutil.Process().children(recursive=True)) - earlier:
+            with suppress(psutil.NoSuchProcess):
+                child.terminate()
+        raise
+
+
 def _launch(settings: dict[str, str]) -> None:
     """Start the JVM with its start-up chatter held back, unless it fails."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise InputError("Spark needs Java 17 or newer, and there is no java on the PATH.")
     secrets = {name: value for name, value in settings.items() if is_secret(name, value)}
     conf = SparkConf().setAll([item for item in settings.items() if item[0] not in secrets])
-    with tempfile.TemporaryFile() as chatter, _secrets_in_a_file(secrets):
+    with tempfile.TemporaryFile() as chatter, _secrets_in_a_file(secrets), _leaving_no_process():
         try:
             private.launch(conf, chatter)
         except PySparkRuntimeError as error:
