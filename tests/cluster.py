@@ -10,12 +10,13 @@ from pathlib import Path
 import psutil
 import pyspark
 
+from ptem_spark.spark.session import QUICK_COMPILER
 from tests.support import environment
 
 HOST = "127.0.0.1"
 SPARK_HOME = Path(pyspark.__file__).parent
 # Short tests gain nothing from the optimising compiler.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_JVM = f"{QUICK_COMPILER} -XX:+UseSerialGC"
 
 
 def free_port():

@@ -64,6 +64,12 @@ def test_java_25_scores_from_parquet_whatever_options_the_user_gives_it(site, tm
     assert pd.read_parquet(tmp_path / "out").known_user.sum() > 200
 
 
+def test_a_small_job_has_as_much_room_for_compiled_code_as_any_other(spark):
+    pools = spark._jvm.java.lang.management.ManagementFactory.getMemoryPoolMXBeans()
+    for_code = [pool.getUsage().getMax() for pool in pools if "Code" in pool.getName()]
+    assert sum(for_code) >= 240 * 2**20
+
+
 def test_a_zones_name_is_read_alike_on_every_machine():
     script = (
         "import pyarrow as pa; from ptem_spark.sources.spellings import respell_times\n"
