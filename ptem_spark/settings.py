@@ -28,6 +28,10 @@ PAPER_PRESET = {
     "min_df": 0.01,
     "max_df": 0.25,
     "min_answers": 5,
+    "context": False,
+    "priors": "paper",
+    "splits": False,
+    "choose_by": "paper",
     "whole_days": True,
     "burn_in": 10,
     "draws": 100,
@@ -135,18 +139,23 @@ class Settings(Reading, frozen=True):
     preset: Literal["paper"] | None = None
     """Take the settings of the paper's section 6. Other flags override them."""
 
-    min_answers: Annotated[int, Field(ge=1)] = 5
-    """Users with fewer answers are left out of PTEM, and are never suggested by route."""
+    min_answers: Annotated[int, Field(ge=1)] = 1
+    """Users with fewer answers are left out of PTEM."""
+    context: bool = True
+    """Count a question's title and first words among the words of each of its answers."""
+    fit_tags: bool = False
+    """Count a question's tags as words. Otherwise they only label the topics and judge them."""
     min_df: Share | None = None
-    """Keep words in at least this share of answers. Default: 0.01, but at most 250 answers."""
-    max_df: Share = 0.25
+    """Keep words in at least this share of answers. Default: 5 answers, and more on a large site."""
+    max_df: Share = 0.5
     """Keep words in at most this share of answers."""
     language: Language = "english"
     """Picks the stop words, and how a word's forms are joined."""
     stop_words: tuple[str, ...] = ()
     """More words to leave out, with commas between them, or @FILE for a file of them."""
-    tokens: Literal["unicode", "paper"] = "unicode"
-    """unicode: words in any script, with digits. paper: a to z, with URLs and code left in."""
+    tokens: Literal["terms", "unicode", "paper"] = "terms"
+    """terms: words and names such as C++, without markup, quotations or boilerplate. unicode: every
+    run of letters and digits outside HTML tags. paper: a to z, with URLs and code left in."""
     keep_code: bool = False
     """Count the words of code blocks."""
     keep_urls: bool = False
@@ -161,10 +170,16 @@ class Settings(Reading, frozen=True):
     accepted_points: Points = 0.0
     """Popularity gained for each accepted answer."""
 
+    priors: Literal["learned", "paper"] = "learned"
+    """learned: from the corpus, with frequent words likely in every topic. paper: 50 / topics and 0.01."""
     alpha: Prior | None = None
-    """The prior weight of each topic in a user's interests. Default: 50 / topics."""
-    gamma: Prior = 0.01
-    """The prior weight of each word in a topic."""
+    """The prior weight of each topic in a user's interests. Default: set by --priors."""
+    gamma: Prior | None = None
+    """One prior weight for every word in a topic. Default: set by --priors."""
+    splits: bool = True
+    """Split a large topic to replace one that is nearly empty, or two that are alike."""
+    choose_by: Literal["heldout", "paper"] = "heldout"
+    """Picks the number of topics. heldout: completing unseen threads. paper: eAIC or perplexity."""
     eta: Prior = 10.0
     """For cat: the prior weight of an answer, in tokens. A best answer has ten times as much."""
     start: Literal["annealed", "random"] = "annealed"
@@ -182,6 +197,8 @@ class Settings(Reading, frozen=True):
 
     routing_posts: Annotated[int, Field(ge=0, le=5_000_000)] = 250_000
     """route learns from this many of the newest posts. 0 leaves routing out."""
+    min_candidate_answers: Annotated[int, Field(ge=1)] = 5
+    """Users with fewer answers are never suggested by route."""
     site_url: Annotated[str, Field(pattern=WEB_ADDRESS)] | None = None
     """The site's address, for links in the report. {id} stands for a question. Default path: /q/{id}."""
 

@@ -23,11 +23,17 @@ from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
 from ptem_spark.spark.workers import lighten_worker
 
+OPENING_WORDS = 30
+"""A question has said what it is about by then."""
+
 
 @dataclass(frozen=True)
 class Posts:
     frame: DataFrame
-    """The standard fields and `fate`, with `text` and its `length` in place of the body."""
+    """The standard fields and `fate`, with `text` and its `length` in place of the body.
+
+    A question's text starts with its title, which is `title_length` words long.
+    """
     audit: Audit
     others: dict[str, tuple[DataFrame, TableAudit]]
     """The votes and the users, where the input has them."""
@@ -107,27 +113,44 @@ class Posts:
             *("accepted_answer_id", "title", "tags", "text", "length"),
         )
 
+    def questions(self) -> DataFrame:
+        """`question_id`, `title`, `tags`, and the words of its `title_text` and `opening_text`."""
+        words = "split(text, ' ')"
+        return self._distinct("fate = 'question'").selectExpr(
+            *("id as question_id", "title", "tags"),
+            f"array_join(slice({words}, 1, title_length), ' ') as title_text",
+            f"array_join(slice({words}, title_length + 1, {OPENING_WORDS}), ' ') as opening_text",
+        )
+
 
 def _tokenize_batches(
     batches: Iterator[pa.RecordBatch], rules: TextRules
 ) -> Iterator[pa.RecordBatch]:
     lighten_worker()
     for batch in batches:
-        words = tokenize(batch["body"], rules)
-        length = pc.list_value_length(words)
+        title, body = tokenize(batch["title"], rules), tokenize(batch["body"], rules)
+        title_length = pc.list_value_length(title)
+        length = pc.add(title_length, pc.list_value_length(body))
         # One string a post is far cheaper for the JVM to cache and shuffle than an array.
-        text = pc.if_else(pc.greater(length, 0), pc.binary_join(words, " "), None)
-        yield batch.drop_columns("body").append_column("text", text).append_column("length", length)
+        parts = (pc.binary_join(words, " ") for words in (title, body))
+        text = pc.ascii_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
+        yield pa.record_batch(
+            {name: batch[name] for name in batch.column_names if name != "body"}
+            | {"text": pc.if_else(pc.greater(length, 0), text, None)}
+            | {"length": length, "title_length": title_length}
+        )
 
 
 def _tokenized(posts: DataFrame, rules: TextRules | None) -> DataFrame:
     of_questions = {
         name: F.expr(f"if(fate = 'question', {name}, null)") for name in ("title", "tags")
     }
-    body = f"case fate when '{KEPT}' then body when 'question' then concat_ws(' ', title, body) end"
+    body = f"if(fate in ('{KEPT}', 'question'), body, null)"
     classified = audits.classify(posts).withColumns(of_questions | {"body": F.expr(body)})
     classified = classified.drop("deletion_date")
-    textless = classified.drop("body").selectExpr("*", "string(null) as text", "0 as length")
+    textless = classified.drop("body").selectExpr(
+        "*", "string(null) as text", "0 as length", "0 as title_length"
+    )
     if rules is None:
         return textless
     return classified.mapInArrow(partial(_tokenize_batches, rules=rules), textless.schema)

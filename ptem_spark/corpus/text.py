@@ -22,6 +22,7 @@ URL = regex.compile(
     r"\b(?:[a-z]{2,10}://|www\.|mailto:).*|(?<![\w.+-])[\w.+-]++(?:@\w+\.|(?<=\w\.[a-z]{2,3})/).*"
 )
 WORD = {
+    "terms": regex.compile(r"[\p{L}\p{M}\p{N}]+(?:-[\p{L}\p{M}\p{N}]+)*"),
     "unicode": regex.compile(r"[\p{L}\p{M}\p{N}]+(?:-[\p{L}\p{M}\p{N}]+)*"),
     "paper": regex.compile(r"[a-z]+(?:-[a-z]+)*"),
 }
@@ -46,7 +47,7 @@ def stop_words(language: str) -> frozenset[str]:
 
 @dataclass(frozen=True)
 class TextRules:
-    tokens: str = "unicode"
+    tokens: str = "terms"
     keep_code: bool = False
     keep_urls: bool = False
     language: str = "english"

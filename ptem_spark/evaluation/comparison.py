@@ -59,10 +59,10 @@ class Comparison:
 
     @cached_property
     def _test(self) -> HeldOutQuestions:
-        evidence, posts = Evidence.of_all(self.history, self.settings.min_answers), self.held_out
+        evidence, posts = Evidence.of_all(self.history, self.settings.min_candidate_answers), self.held_out
         if not len(evidence.candidates):
             raise InputError(
-                "No user has enough answers (--min-answers) before the held-out threads."
+                "No user has enough answers (--min-candidate-answers) before the held-out threads."
             )
         terms = terms_of(posts.rows.take(posts.starts), TextRules.of(self.settings))
         return HeldOutQuestions.of(
@@ -122,7 +122,7 @@ class Comparison:
     def of_author_models(self) -> Findings:
         """The paper's two tasks: perplexity, and the best interaction."""
         scores = self._author_scores
-        validation = validation_questions(self.history, self.settings.min_answers)
+        validation = validation_questions(self.history, self.settings.min_candidate_answers)
         pairs = {model: found.pairs for model, found in scores.items() if found.pairs}
         validated = {
             model: found

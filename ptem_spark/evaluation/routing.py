@@ -21,7 +21,7 @@ def evaluate_routing(
         is_default = model is next(iter(classifiers))
         topics = Topics.of(classifier, seen.history)
         features = Features(seen, topics)
-        replay = learn(seen.history, topics, settings.min_answers, settings.seed)
+        replay = learn(seen.history, topics, settings.min_candidate_answers, settings.seed)
         blends = {f"with {model.name}'s topics": replay.weights()}
         if is_default:
             blends = {ROUTER: replay.weights()}

@@ -19,6 +19,19 @@ PARTIAL_POPULARITY = warning(
 )
 
 
+def _as_they_were(settings: dict[str, Any], corpus: dict[str, Any]) -> dict[str, Any]:
+    """Spells out the defaults that have changed since, so that a refit keeps them."""
+    documents = corpus.get("threads", corpus["answers"])
+    return settings | {
+        "context": False,
+        "priors": "paper",
+        "splits": settings["preset"] is None,
+        "choose_by": "paper",
+        "min_df": min(0.01, 250 / documents) if settings["min_df"] is None else settings["min_df"],
+        "min_candidate_answers": settings["min_answers"],
+    }
+
+
 def upgraded(manifest: dict[str, Any], folder: Location) -> dict[str, Any]:
     if "tables" in manifest:
         return manifest
@@ -31,6 +44,7 @@ def upgraded(manifest: dict[str, Any], folder: Location) -> dict[str, Any]:
         warnings.append(PARTIAL_POPULARITY)
     return manifest | {
         "is_upgraded": True,
+        "settings": _as_they_were(manifest["settings"], manifest["corpus"]),
         "input": {"tables": {}, "placeholder_owners": []} | manifest["input"],
         "diagnostics": checks | {"log_joint": {"trace": []} | checks["log_joint"]},
         "routing": manifest.get("routing"),

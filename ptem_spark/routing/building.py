@@ -16,8 +16,8 @@ def write_routing(run: Run, history: History, draft: Draft) -> RoutingEntry:
     """The run must have its topics' tables. Returns the manifest's entry."""
     settings = run.settings
     topics = Topics.of(TopicClassifier.of_run(run, history.terms), history)
-    replay = learn(history, topics, settings.min_answers, settings.seed)
-    seen = Evidence.of_all(history, settings.min_answers)
+    replay = learn(history, topics, settings.min_candidate_answers, settings.seed)
+    seen = Evidence.of_all(history, settings.min_candidate_answers)
     tables = {
         "topic_demand": topic_demand(seen, topics),
         "topic_threads": topic_threads(seen, topics),

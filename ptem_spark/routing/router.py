@@ -36,7 +36,7 @@ def routing_index(run: Run) -> RoutingEntry:
     if not routing.candidates:
         raise InputError(
             f"Run {run.id} has nobody to suggest: no user has "
-            f"{run.settings.min_answers} or more answers (--min-answers) among its "
+            f"{run.settings.min_candidate_answers} or more answers (--min-candidate-answers) among its "
             f"newest {routing.posts:,} posts (--routing-posts)."
         )
     return routing
@@ -67,7 +67,7 @@ class Router:
         history = History.from_tables(run.table("routing_posts"), run.table("routing_terms"))
         classifier = TopicClassifier.of_run(run, history.terms)
         features = Features(
-            Evidence.of_all(history, settings.min_answers), Topics.of(classifier, history)
+            Evidence.of_all(history, settings.min_candidate_answers), Topics.of(classifier, history)
         )
         labels = run.table("topics", ["label"])["label"].to_pylist()
         return cls(features, weights, TextRules.of(settings), labels)
