@@ -103,6 +103,9 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
             "hash_fraction": np.random.default_rng(0).random(count),
             "words": pa.array(texts, tokens),
             "repeats": pa.array(repeats, tokens),
+            "parts": pa.array([[0] * len(text) for text in texts], pa.large_list(pa.int8())),
+            "title": pa.nulls(count, pa.string()),
+            "tags": pa.nulls(count, pa.string()),
         }
     )
     location, lengths = Location.of(folder), np.array([len(text) for text in texts])

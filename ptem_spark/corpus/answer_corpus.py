@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from ptem_spark.common.ids import in_id_order
 from ptem_spark.common.run_warnings import counted
 from ptem_spark.common.units import MICROS_PER_DAY, spelled, to_micros
+from ptem_spark.corpus.context import question_context, with_questions
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
 from ptem_spark.corpus.partitioning import Totals, assign_shards, bucket_of
 from ptem_spark.corpus.popularity import vote_events, with_popularity
@@ -114,15 +115,18 @@ def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpu
     origin = _origin(posts.audit.earliest or 0, totals, settings)
 
     shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "user_id")
-    assigned = posts.named(answers).withColumn("shard", shard)
+    questions = question_context(posts, settings)
+    assigned = posts.named(with_questions(answers, questions)).withColumn("shard", shard)
     events = None if votes is None else vote_events(answers.withColumn("shard", shard), votes)
+    # Answers that share a question's words are held out together.
+    unit = "coalesce(question_id, answer_id)" if settings.context else "answer_id"
     rows = (
         with_popularity(assigned, events, origin, settings)
         .where(_is_modelled(settings))
         .selectExpr(
-            *("shard", "answer_id", "question_id", "user_id", "display_name", "time", "votes"),
-            *("accepted", "text", "popularity", "popularity_as_of"),
-            f"{hash_fraction_of('answer_id')} as hash_fraction",
+            *("shard", "answer_id", "user_id", "display_name", "time", "votes", "accepted"),
+            *("text", "popularity", "popularity_as_of", *questions.columns),
+            f"{hash_fraction_of(unit)} as hash_fraction",
         )
     )
     arrange = partial(_arrange, text_ids=posts.audit.text_ids)

@@ -47,4 +47,4 @@ def newest_discussions(posts: Posts, most: int, folder: Location) -> Discussions
             F.xxhash64("question_id"), "is_question", "id"
         )
         rows = rows.where(F.col("time") > start).union(tied.limit(most // 10 + 1))
-    return Discussions.of(gather(posts.named(rows).drop("length"), folder))
+    return Discussions.of(gather(posts.named(rows).drop("length", "title_length"), folder))

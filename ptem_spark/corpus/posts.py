@@ -23,9 +23,6 @@ from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
 from ptem_spark.spark.workers import lighten_worker
 
-OPENING_WORDS = 30
-"""A question has said what it is about by then."""
-
 
 @dataclass(frozen=True)
 class Posts:
@@ -110,16 +107,7 @@ class Posts:
             "fate = 'question' as is_question",
             "creation_date as time",
             "greatest(score, 0) as votes",
-            *("accepted_answer_id", "title", "tags", "text", "length"),
-        )
-
-    def questions(self) -> DataFrame:
-        """`question_id`, `title`, `tags`, and the words of its `title_text` and `opening_text`."""
-        words = "split(text, ' ')"
-        return self._distinct("fate = 'question'").selectExpr(
-            *("id as question_id", "title", "tags"),
-            f"array_join(slice({words}, 1, title_length), ' ') as title_text",
-            f"array_join(slice({words}, title_length + 1, {OPENING_WORDS}), ' ') as opening_text",
+            *("accepted_answer_id", "title", "tags", "text", "length", "title_length"),
         )
 
 

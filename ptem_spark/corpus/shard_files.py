@@ -1,8 +1,9 @@
 """The executors' part of preparation: a draft of each shard, then the shard itself.
 
 A shard is an Arrow file with a row for each document, which is an answer or a thread. Besides the
-model's own columns it has `hash_fraction` (a uniform number fixed by the id), `words` (in rising order) and
-`repeats` (for each token, how often its word came before it in the document).
+model's own columns it has its question's `title` and `tags`, `hash_fraction` (a uniform number fixed by
+an id), and three lists with an item for each token: `words` (in rising order), `repeats` (how often the
+word came before in the document) and `parts` (where the token is from).
 
 A draft keeps its words as codes into its own list of spellings, so the later passes handle each
 spelling once and each token as an integer.
@@ -24,8 +25,14 @@ from ptem_spark.spark.workers import lighten_worker
 
 SPELLING_COUNTS = "spelling string, count long"
 
+OWN, OPENING, TITLE, COPY = range(4)
+"""A token's part: the document's own text, its question's first words or title, or a title's copy."""
+TEXT_PARTS = {"text": OWN, "opening_text": OPENING, "title_text": TITLE}
+TITLE_WEIGHT = 3
+TOKEN_COLUMNS = ("words", "repeats", "parts")
+
 Arrange = Callable[[int, pa.Table], pa.Table]
-"""Makes a shard's rows into its documents, in a fixed order, each with its `text`."""
+"""Makes a shard's rows into its documents, in a fixed order, each with some of TEXT_PARTS."""
 
 
 def shard_file(folder: Location, shard: int) -> Location:
@@ -51,6 +58,19 @@ def _whole_shards(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[int, pa.T
         yield shard, pa.Table.from_batches([piece for _, piece in group]).drop_columns("shard")
 
 
+def draft_of(documents: pa.Table) -> pa.Table:
+    """Joins each document's texts into one coded `text`, with its tokens' `parts`."""
+    names = [name for name in TEXT_PARTS if name in documents.column_names]
+    texts = pa.concat_arrays([documents[n].cast(pa.large_string()).combine_chunks() for n in names])
+    coded = coded_words(texts.take(np.arange(len(texts)).reshape(len(names), -1).T.ravel()))
+    ends, kinds = coded.offsets.to_numpy(), np.array([TEXT_PARTS[name] for name in names], np.int8)
+    parts = np.repeat(np.tile(kinds, len(documents)), np.diff(ends))
+    draft = documents.drop_columns(names).combine_chunks()
+    for name, values in (("text", coded.values), ("parts", parts)):
+        draft = draft.append_column(name, pa.ListArray.from_arrays(ends[:: len(names)], values))
+    return draft
+
+
 def write_drafts(
     batches: Iterator[pa.RecordBatch], folder: Location, arrange: Arrange
 ) -> Iterator[pa.RecordBatch]:
@@ -59,45 +79,58 @@ def write_drafts(
     for shard, rows in _whole_shards(batches):
         text = rows["text"].cast(pa.large_string())
         documents = arrange(shard, rows.drop_columns("text").append_column("text", text))
-        text = coded_words(documents["text"])
-        draft = documents.drop_columns("text").combine_chunks().append_column("text", text)
-        write_table(_draft_file(folder, shard), draft)
+        write_table(_draft_file(folder, shard), draft := draft_of(documents))
+        text = draft["text"].chunk(0)
         spellings = text.values.dictionary
         counts = np.bincount(text.values.indices.to_numpy(), minlength=len(spellings))
         yield pa.record_batch({"spelling": spellings.cast(pa.string()), "count": counts})
 
 
-def _sorted_tokens(draft: pa.Table, numbering: pa.Table) -> tuple[Array, Array, Array]:
-    """The document and number of each token that has a number, and which ones repeat the last."""
+def _sorted_tokens(draft: pa.Table, numbering: pa.Table) -> tuple[Array, Array, Array, Array]:
+    """The document, number and part of each token that has a number, and which repeat the last."""
     text = draft["text"].chunk(0)
     places = pc.index_in(text.values.dictionary, numbering["spelling"])
-    number_by_code = numbering["number"].take(places).fill_null(-1).to_numpy()
+    number_by_code = numbering["number"].take(places).fill_null(-1).to_numpy().astype(np.int64)
     numbers = number_by_code[text.values.indices.to_numpy()]
-    keys = (pc.list_parent_indices(text).to_numpy() << 32 | numbers)[numbers >= 0]
+    parts = draft["parts"].chunk(0).values.to_numpy()
+    keys = (pc.list_parent_indices(text).to_numpy() << 32 | numbers << 2 | parts)[numbers >= 0]
+    copies = keys[keys & 3 == TITLE] | COPY
+    keys = np.concatenate([keys, *[copies] * (TITLE_WEIGHT - 1)])
     keys.sort()
-    return keys >> 32, keys.astype(np.int32), np.diff(keys, prepend=-1) == 0
+    repeated = np.diff(keys >> 2, prepend=-1) == 0
+    return (
+        keys >> 32,
+        (keys >> 2 & 2**30 - 1).astype(np.int32),
+        (keys & 3).astype(np.int8),
+        repeated,
+    )
 
 
 def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> Arrays:
     """The lemmas in a draft, and the number of its documents that contain each."""
-    _, numbers, repeated = _sorted_tokens(read_table(_draft_file(folder, shard)), lemmas)
+    _, numbers, _, repeated = _sorted_tokens(read_table(_draft_file(folder, shard)), lemmas)
     counts = np.bincount(numbers[~repeated])
     present = np.flatnonzero(counts)
     return {"lemmas": present, "documents": counts[present]}
 
 
-def finish_shard(shard: int, folder: Location, words: pa.Table) -> Arrays:
-    """Writes the shard with only the vocabulary's words, and returns its number of tokens."""
-    draft = read_table(_draft_file(folder, shard))
-    documents, numbers, repeated = _sorted_tokens(draft, words)
+def shard_of(draft: pa.Table, words: pa.Table) -> pa.Table:
+    """With only the vocabulary's words."""
+    documents, numbers, parts, repeated = _sorted_tokens(draft, words)
     position = np.arange(len(numbers), dtype=np.int32)
     repeats = position - np.maximum.accumulate(np.where(repeated, 0, position))
     starts = offsets_of(np.bincount(documents, minlength=len(draft)))
-    table = draft.drop_columns("text")
-    for name, values in (("words", numbers), ("repeats", repeats)):
+    table = draft.drop_columns(["text", "parts"])
+    for name, values in zip(TOKEN_COLUMNS, (numbers, repeats, parts), strict=True):
         table = table.append_column(name, pa.LargeListArray.from_arrays(starts, values))
+    return table
+
+
+def finish_shard(shard: int, folder: Location, words: pa.Table) -> Arrays:
+    """Writes the shard, and returns its number of tokens. A title's copies are not counted."""
+    table = shard_of(read_table(_draft_file(folder, shard)), words)
     write_table(shard_file(folder, shard), table)
-    return {"tokens": np.array(len(numbers))}
+    return {"tokens": np.array((table["parts"].chunk(0).values.to_numpy() != COPY).sum())}
 
 
 def delete_drafts(folder: Location, shards: int) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.corpus.context import context_columns
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
 from ptem_spark.corpus.partitioning import Totals, assign_shards, bucket_of
 from ptem_spark.corpus.posts import Posts
@@ -57,13 +58,18 @@ def prepare_threads(posts: Posts, folder: Location, settings: Settings) -> Corpu
         raise empty_corpus(cause if posts.audit.answers else None, dropped, settings)
     totals.check_topics("threads", settings)
 
-    rows = _with_askers(posts.thread_rows().drop("title", "tags"))
+    rows = _with_askers(posts.thread_rows())
+    if title := context_columns(settings).get("title_text"):
+        # The question's text keeps the rest.
+        skipped = "title_length" if settings.context else 0
+        body = f"concat_ws(' ', slice(split(text, ' '), {skipped} + 1, length))"
+        rows = rows.withColumns({"title_text": F.expr(title), "text": F.expr(body)})
     shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "asker_id")
     assigned = posts.named(rows.where("lacks is null")).withColumns(
         {"shard": shard, "hash_fraction": F.expr(hash_fraction_of("question_id"))}
     )
     vocabulary, tokens = write_shards(
-        assigned.drop("lacks", "asker_id", "length").repartition("shard"),
+        assigned.drop("lacks", "asker_id", "length", "title_length").repartition("shard"),
         partial(arrange_threads, folder=folder),
         shards,
         threads,

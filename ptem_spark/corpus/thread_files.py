@@ -17,6 +17,7 @@ from ptem_spark.files.ipc import read_table, write_table
 from ptem_spark.files.location import Location
 
 TALLIES = ("questions", "answers", "best_answers")
+OF_THE_QUESTION = ("hash_fraction", "title", "tags", "title_text")
 
 
 def people_file(folder: Location) -> Location:
@@ -67,10 +68,9 @@ def arrange_threads(shard: int, rows: pa.Table, folder: Location) -> pa.Table:
         for name, chosen in zip(TALLIES, counted, strict=True)
     }
     write_table(_shard_people_file(folder, shard), pa.table(people))
-    threads = threads_of(posts).append_column(
-        "hash_fraction", posts.rows["hash_fraction"].take(posts.starts)
-    )
-    threads = threads.append_column("text", joined_text(posts))
+    threads = threads_of(posts).append_column("text", joined_text(posts))
+    for name in (name for name in OF_THE_QUESTION if name in rows.column_names):
+        threads = threads.append_column(name, posts.rows[name].take(posts.starts))
     return in_id_order(threads, threads["asker_id"], threads["question_id"])
 
 

@@ -16,7 +16,7 @@ from ptem_spark.settings import Settings
 
 TAG_MARK = "#"
 """Starts a tag where it counts as a word."""
-DEFAULT_MIN_SHARE, DEFAULT_MIN_CAP = 0.01, 250
+FEWEST_DOCUMENTS = 5
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def group_by_lemma(spelling_counts: dict[str, int], rules: TextRules) -> Vocabul
 
 def frequency_bounds(answers: int, settings: Settings) -> tuple[int, int]:
     """The fewest and the most answers that may contain a word."""
-    fewest = min(DEFAULT_MIN_SHARE * answers, DEFAULT_MIN_CAP)
+    # The floor rises slowly, so that a large site's vocabulary stays in the tens of thousands.
+    fewest = min(max(FEWEST_DOCUMENTS, math.sqrt(answers) / 16), answers / 20)
     if settings.min_df is not None:
         fewest = settings.min_df * answers
     # Rounding first keeps 7% of 100 answers at 7.

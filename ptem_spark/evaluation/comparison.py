@@ -59,7 +59,10 @@ class Comparison:
 
     @cached_property
     def _test(self) -> HeldOutQuestions:
-        evidence, posts = Evidence.of_all(self.history, self.settings.min_candidate_answers), self.held_out
+        evidence, posts = (
+            Evidence.of_all(self.history, self.settings.min_candidate_answers),
+            self.held_out,
+        )
         if not len(evidence.candidates):
             raise InputError(
                 "No user has enough answers (--min-candidate-answers) before the held-out threads."

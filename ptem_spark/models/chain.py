@@ -47,11 +47,11 @@ class WordChain:
 
     def log_words(self) -> float:
         """log p(words | topics)."""
-        return log_dirichlet_multinomial(self.word_topic.T, self.problem.settings.gamma)
+        return log_dirichlet_multinomial(self.word_topic.T, (self.problem.settings.gamma or 0.01))
 
     def word_probabilities(self) -> Array:
         """φ, (D, K)."""
-        smoothed = self.word_topic + self.problem.settings.gamma
+        smoothed = self.word_topic + (self.problem.settings.gamma or 0.01)
         smoothed /= smoothed.sum(axis=0)
         return smoothed
 

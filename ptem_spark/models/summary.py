@@ -16,6 +16,8 @@ class FitSummary(Entry, frozen=True):
     em_iterations: int | None = None
     converged: bool
     sweep_seconds: float
+    start_agreement: float | None = None
+    """The NMI between the topics of independent starts. A warm start has none."""
     eaic: float | None = None
 
 

@@ -48,7 +48,9 @@ class Chain(WordChain):
             for _ in range(sweeps // (STARTING_RUNS + 1)):
                 self.sweep()
             found.append(self.word_topic.copy())
-        self.initialize(pool_topics(np.hstack(found), topic_count) + self.problem.settings.gamma)
+        self.initialize(
+            pool_topics(np.hstack(found), topic_count) + (self.problem.settings.gamma or 0.01)
+        )
 
     def recount(self) -> None:
         corpus = self.problem.corpus
@@ -68,7 +70,7 @@ class Chain(WordChain):
             author_topic=self.author_topic,
             topic_count=self.problem.topic_count,
             alpha=self.problem.alpha,
-            gamma=self.problem.settings.gamma,
+            gamma=(self.problem.settings.gamma or 0.01),
             eta=self.problem.settings.eta,
             key=self.key_for("sweep"),
         )

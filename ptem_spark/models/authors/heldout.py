@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.corpus.shard_files import TOKEN_COLUMNS
 from ptem_spark.models.authors import steps
 from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.shard import (
@@ -63,7 +64,7 @@ class HeldOut:
         for index in range(corpus.shards):
             shard = Documents(index, corpus.read_shard(index))
             rows = np.flatnonzero((shard.hash_fractions >= share) & (shard.hash_fractions < end))
-            tables.append(shard.table.drop_columns(["words", "repeats"]).take(rows))
+            tables.append(shard.table.drop_columns(list(TOKEN_COLUMNS)).take(rows))
             counts.append(shard.matrix(corpus.words)[rows])
         return cls(pa.concat_tables(tables), sparse.vstack(counts, format="csr"))
 

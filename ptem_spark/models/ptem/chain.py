@@ -37,7 +37,7 @@ class Chain(WordChain):
             word_topic=self.padded_counts,
             topic_count=self.problem.topic_count,
             alpha=self.problem.alpha,
-            gamma=self.problem.settings.gamma,
+            gamma=self.problem.settings.gamma or 0.01,
             theta=theta,
             inverse_temperature=float(inverse_temperature),
             share=self.problem.share if share is None else share,
