@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from ptem_spark.common.lists import parse_seeds, read_text, spelled_seeds
 from ptem_spark.errors import InputError, refuse_credentials
 
 MAX_TOPICS = 1000
@@ -136,6 +137,8 @@ class Settings(Reading, frozen=True):
     """One number, a list such as 5,10,20, or auto for a search."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 1
     """One seed gives the same tables on any number of cores and on every engine."""
+    seed_topics: str | None = None
+    """A file with a line for each topic that you want, such as `storage: cellar, fridge, #aging`."""
     preset: Literal["paper"] | None = None
     """Take the settings of the paper's section 6. Other flags override them."""
 
@@ -147,7 +150,7 @@ class Settings(Reading, frozen=True):
     """Count a question's tags as words. Otherwise they only label the topics and judge them."""
     min_df: Share | None = None
     """Keep words in at least this share of answers. Default: 5 answers, and more on a large site."""
-    max_df: Share = 0.5
+    max_df: Share = 1.0
     """Keep words in at most this share of answers."""
     language: Language = "english"
     """Picks the stop words, and how a word's forms are joined."""
@@ -182,8 +185,8 @@ class Settings(Reading, frozen=True):
     """Picks the number of topics. heldout: completing unseen threads. paper: eAIC or perplexity."""
     eta: Prior = 10.0
     """For cat: the prior weight of an answer, in tokens. A best answer has ten times as much."""
-    start: Literal["annealed", "random"] = "annealed"
-    """annealed: several short runs, merged, which escapes poor modes. random: the paper's."""
+    start: Literal["clustered", "annealed", "random"] = "clustered"
+    """clustered: from groups of similar threads (annealed means the same). random: the paper's."""
     burn_in: Annotated[int, Field(ge=0, le=10_000)] = 10
     """Sweeps discarded at the start of each E-step (the paper's G0)."""
     draws: Annotated[int, Field(ge=40, le=10_000)] = 100
@@ -221,11 +224,20 @@ class Settings(Reading, frozen=True):
     @field_validator("stop_words")
     @classmethod
     def _list_stop_words(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        try:
-            texts = [Path(w[1:]).read_text("utf-8-sig") if w.startswith("@") else w for w in given]
-        except OSError as error:
-            raise ValueError(str(error)) from error
+        texts = [read_text(Path(word[1:])) if word.startswith("@") else word for word in given]
         return tuple(sorted(set(" ".join(texts).lower().replace(",", " ").split())))
+
+    @field_validator("seed_topics")
+    @classmethod
+    def _read_seeds(cls, given: str | None) -> str | None:
+        """A manifest has the lines themselves, so that a refit does not need the file."""
+        return given and spelled_seeds(given if "\n" in given else read_text(Path(given)))
+
+    @model_validator(mode="after")
+    def _check_seeds(self) -> Self:
+        if len(self.seeds) > min(self.topic_counts, default=MAX_TOPICS):
+            raise ValueError(f"--seed-topics has {len(self.seeds)} topics, more than --topics")
+        return self
 
     @model_validator(mode="after")
     def _check_frequencies(self) -> Self:
@@ -236,6 +248,11 @@ class Settings(Reading, frozen=True):
                 f"--tokens paper keeps only a to z, which does not suit {self.language}"
             )
         return self
+
+    @property
+    def seeds(self) -> dict[str, list[str]]:
+        """The words and tags of each seeded topic, by its name."""
+        return parse_seeds(self.seed_topics or "")
 
     @property
     def topic_counts(self) -> list[int]:
@@ -284,9 +301,8 @@ class Routing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
     def excluded_users(self) -> frozenset[str]:
         try:
-            content = self.exclude.read_bytes() if self.exclude else b""
-            text, _ = webencodings.decode(content, "utf-8", "strict")
-        except (OSError, UnicodeError) as error:
+            text = read_text(self.exclude) if self.exclude else ""
+        except ValueError as error:
             raise InputError(f"Cannot read --exclude {self.exclude}: {error}") from error
         # A spreadsheet adds quotes, further columns and a decimal point.
         cells = (re.split("[,;\t]", line)[0].strip('" ') for line in text.splitlines())

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
 from ptem_spark.common.ids import in_id_order
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.files.ipc import read_table, write_table
@@ -54,8 +54,10 @@ def threads_of(posts: Discussions) -> pa.Table:
     )
 
 
-def joined_text(posts: Discussions) -> pa.Array:
-    texts = posts.rows["text"].cast(pa.large_string()).fill_null("").combine_chunks()
+def joined_text(posts: Discussions, rows: Array | bool = True) -> pa.Array:
+    """Of each thread's posts, or of those among `rows`."""
+    texts = pc.if_else(rows, posts.rows["text"].cast(pa.large_string()), None)
+    texts = texts.fill_null("").combine_chunks()
     by_thread = pa.LargeListArray.from_arrays(np.append(posts.starts, len(texts)), texts)
     return pc.binary_join(by_thread, pa.scalar(" ", pa.large_string()))
 
@@ -68,7 +70,8 @@ def arrange_threads(shard: int, rows: pa.Table, folder: Location) -> pa.Table:
         for name, chosen in zip(TALLIES, counted, strict=True)
     }
     write_table(_shard_people_file(folder, shard), pa.table(people))
-    threads = threads_of(posts).append_column("text", joined_text(posts))
+    threads = threads_of(posts).append_column("text", joined_text(posts, ~posts.is_question))
+    threads = threads.append_column("opening_text", joined_text(posts, posts.is_question))
     for name in (name for name in OF_THE_QUESTION if name in rows.column_names):
         threads = threads.append_column(name, posts.rows[name].take(posts.starts))
     return in_id_order(threads, threads["asker_id"], threads["question_id"])

@@ -1,6 +1,6 @@
 """Fits an author model on the training threads, and scores held-out ones by it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,11 +12,14 @@ from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.thread_files import joined_text, threads_of
 from ptem_spark.evaluation import interactions
 from ptem_spark.evaluation.questions import HeldOutQuestions
-from ptem_spark.models.authors.chain import END_OF_TIME, Chain
+from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.heldout import HeldOut
 from ptem_spark.models.base import Stage
 from ptem_spark.models.kinds import KINDS
+from ptem_spark.models.start import Starter
 from ptem_spark.routing.topic_classifier import TopicClassifier
+
+LEARNING_INTERVAL = 15
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,17 @@ def score_authors(
 ) -> AuthorScores:
     """Without `heldout` it is for validation, and leaves out the threads that `test` has."""
     kind = KINDS[stage.problem.settings.model]
+    if not heldout:
+        stage = replace(stage, problem=replace(stage.problem, before=test.evidence.now))
     chain = Chain(stage)
     curve = {}
     by_thread = np.zeros(0)
     stage.begin(kind.abbreviation, sweeps)
-    chain.initialize(before=END_OF_TIME if heldout else test.evidence.now)
+    Starter().start(chain, is_warm=False, sweeps=0)
     for sweep in range(1, sweeps + 1):
         chain.sweep()
+        if sweep % LEARNING_INTERVAL == 0:
+            chain.learn_priors()
         if heldout and heldout.counts.nnz and (sweep in (1, 2, 5, 10, sweeps) or sweep % 20 == 0):
             by_thread = heldout.by_thread(chain)
             curve[sweep] = float(np.exp(-by_thread.sum() / heldout.counts.sum()))

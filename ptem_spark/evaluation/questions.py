@@ -10,7 +10,7 @@ from scipy import sparse
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.ids import places_of
 from ptem_spark.corpus.discussions import Discussions
-from ptem_spark.models.authors.chain import END_OF_TIME
+from ptem_spark.models.documents import END_OF_TIME
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.history import History, Questions
 from ptem_spark.routing.router import NOBODY

@@ -16,7 +16,6 @@ from ptem_spark.fit import search
 from ptem_spark.fit.program import FileSteps, normalized_mutual_information
 from ptem_spark.models.base import (
     NO_VALUES,
-    TRAINING_SHARE,
     Fit,
     FittedChain,
     Model,
@@ -87,25 +86,25 @@ class Fitter(Generic[R, S]):
         return FittedChain(problem, stage, last, assessment, rounds)
 
     def search(self) -> tuple[FittedChain[R, S], dict[int, S]]:
-        """The best trial on nine tenths of the documents, and the assessment of each."""
+        """The best trial on most of the documents, and the assessment of each."""
         corpus, settings = self.model.corpus, self.model.settings
         trials: dict[int, S] = {}
         best: list[FittedChain[R, S]] = []
 
         def loss_of(topics: int) -> float:
-            problem = Problem(corpus, settings, topics, TRAINING_SHARE, is_trial=True)
+            share = search.TRAINING_SHARES[settings.choose_by]
+            problem = Problem(corpus, settings, topics, share, is_trial=True)
             best.append(self.run_chain(f"search{topics}", problem))
             trials[topics] = found = best[-1].assessment
-            log.info(
-                "%d topics: %s %.0f", topics, KINDS[settings.model].criterion[1], found.criterion
-            )
-            best.sort(key=lambda trial: trial.assessment.loss)
+            criterion = KINDS[settings.model].criterion[1], found.criterion
+            log.info("%d topics: completion %.3f, %s %.0f", topics, found.completion, *criterion)
+            best.sort(key=lambda trial: search.loss(trial.problem, trial.assessment))
             if len(best) > 1:
                 self.stages.release(best.pop().stage)
-            return found.loss
+            return search.loss(problem, found)
 
-        resolution = self.model.search_resolution
-        search.try_counts(loss_of, settings.topic_counts, corpus.documents, resolution)
+        fewest = max(len(settings.seeds), 1)
+        search.try_counts(loss_of, settings.topic_counts, corpus.documents, fewest)
         return best[0], dict(sorted(trials.items()))
 
     def first_chain(self) -> tuple[FittedChain[R, S], dict[int, S]]:
@@ -113,9 +112,10 @@ class Fitter(Generic[R, S]):
         best, trials = self.search() if len(settings.topic_counts) != 1 else (None, {})
         topics = best.problem.topic_count if best else settings.topic_counts[0]
         is_warm = previous is not None and previous.continues(settings.model, topics)
-        chain = self.run_chain(
-            "chain0", Problem(self.model.corpus, settings, topics), best, is_warm
-        )
+        # Clusters of all the threads are a better start than a trial, and cost little.
+        continued = best if settings.start == "random" else None
+        problem = Problem(self.model.corpus, settings, topics)
+        chain = self.run_chain("chain0", problem, continued, is_warm)
         if best:
             self.stages.release(best.stage)
         return chain, trials

@@ -4,10 +4,12 @@ from ptem_spark.common.units import GIB
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.errors import InputError
 from ptem_spark.kernels.lanes import padded
-from ptem_spark.models.ptem.start import RUNS
+from ptem_spark.models.start import SAMPLE_DOCUMENTS
 
-# Bytes for each (word, topic): the starts' counts and their stacked copy, then φ and its table.
-DRIVER_CELL = 2 * 4 * RUNS + 40
+# Bytes for each (word, topic): the start's directions and counts, then φ and its table.
+DRIVER_CELL = 80
+# For each (sampled thread, topic): the start's directions, and the distances that it compares.
+SAMPLE_CELL = 40
 # A shard being swept holds the counts, its own copy, and its task's sum.
 WORKER_CELL = 12
 # Running moments and the estimates, for each (user, topic); visits, for each (answer, topic).
@@ -27,10 +29,10 @@ def _for_threads(corpus: Corpus, topics: int, at_once: int, holds_shards: bool) 
 def needed_bytes(corpus: Corpus, topics: int, workers: int, holds_shards: bool) -> int:
     """The driver's peak. `workers` is how many shards are swept at once."""
     cells = corpus.words * padded(topics)
+    start = min(corpus.documents, SAMPLE_DOCUMENTS[1]) * topics * SAMPLE_CELL
     if corpus.threads:
-        return _for_threads(corpus, topics, min(workers, corpus.shards), holds_shards)
-    needed = cells * (DRIVER_CELL + WORKER_CELL * min(workers, corpus.shards))
-    needed += 12 * (RUNS * topics) ** 2
+        return start + _for_threads(corpus, topics, min(workers, corpus.shards), holds_shards)
+    needed = start + cells * (DRIVER_CELL + WORKER_CELL * min(workers, corpus.shards))
     if holds_shards:
         needed += topics * (corpus.users * USER_CELL + corpus.answers * ANSWER_CELL)
         needed += sum(corpus.shard_tokens) * TOKEN + corpus.answers * ANSWER

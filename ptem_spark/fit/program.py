@@ -15,6 +15,7 @@ from ptem_spark.engines.base import Program, ShardState, Shared
 from ptem_spark.files.ipc import read_arrays
 from ptem_spark.files.location import Location
 from ptem_spark.files.parquet import write_part
+from ptem_spark.models import sample
 from ptem_spark.models.base import Model, ShardCode
 from ptem_spark.models.chain import relabel
 from ptem_spark.models.coherence import cooccurrence
@@ -62,7 +63,15 @@ def program_of(model: Model[Any, Any]) -> Program:
         partial(files.open_shard, corpus.folder, corpus.people is not None),
         code.state,
         corpus.shard_tokens,
-        (*code.steps, *stages.STEPS, cooccurrence, relabel, files.contingency, files.write_parts),
+        (
+            *code.steps,
+            *stages.STEPS,
+            *sample.STEPS,
+            cooccurrence,
+            relabel,
+            files.contingency,
+            files.write_parts,
+        ),
     )
 
 

@@ -18,15 +18,13 @@ from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.engines.base import Engine, ShardState, Shared, Step
 from ptem_spark.engines.stages import Stages
-from ptem_spark.models.documents import Documents
+from ptem_spark.models.convergence import MAX_MOVED, trend_of
+from ptem_spark.models.documents import END_OF_TIME, Documents
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.models.ranking import Order
 from ptem_spark.models.summary import Chains, Convergence, Diagnostics, FitSummary, Verdict
-from ptem_spark.models.trend import MAX_TREND
 from ptem_spark.settings import Settings
 
-TRAINING_SHARE = 0.9
-ALPHA_TOTAL = 50
 NO_VALUES = np.zeros(0)
 
 
@@ -39,10 +37,13 @@ class Problem:
     """Documents whose `hash_fraction` is at least this are held out."""
     is_trial: bool = False
     """Fit only as far as is needed to compare numbers of topics."""
+    before: int = END_OF_TIME
+    """An author model also holds out the threads from this time on."""
 
     @property
-    def alpha(self) -> float:
-        return self.settings.alpha or ALPHA_TOTAL / self.topic_count
+    def seed(self) -> int:
+        """The number of topics is a fact about the site, so the seed has no say in it."""
+        return 0 if self.is_trial and self.settings.choose_by == "heldout" else self.settings.seed
 
 
 @dataclass(frozen=True)
@@ -67,31 +68,45 @@ class Round:
 
     sweeps: int
     """Since the chain began."""
+    alpha: float
+    gamma: float
+    """The mean over words."""
+    seeded_topics: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The topic of each of the settings' seeds."""
+    anchors: Array = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    """Each seed word and its topic."""
+    start_agreement: float = math.nan
     next_number: int = 0
     log_joints: Array = field(default_factory=NO_VALUES.copy)
     """One for each measured draw."""
-    trend: float = math.inf
-    """The log joint's change between the round's halves, in deviations of its noise."""
+    moved: float = 1.0
+    """The share of documents that the round moved to another topic."""
     word_probabilities: Array = field(default_factory=NO_VALUES.copy)
     """φ, (D, K). Only a chain's last round keeps it."""
     sweep_seconds: float = 0.0
     converged: bool = False
 
     def convergence(self, **more: Any) -> Convergence:
-        trend = self.trend if math.isfinite(self.trend) else None
         return Convergence(
-            trend=trend, trend_limit=MAX_TREND, measured_draws=len(self.log_joints), **more
+            moved_share=self.moved,
+            moved_share_limit=MAX_MOVED,
+            trend=trend_of(self.log_joints),
+            trend_limit=None,
+            measured_draws=len(self.log_joints),
+            **more,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     loss: float
-    """Of trials, and of chains, the one with the lowest is chosen."""
+    """The paper's measure. The chain with the lowest is chosen, and under the preset the trial too."""
     criterion: float
     """As `selection` shows it."""
     heldout_log_likelihood: float
     """Per token. NaN when no token was held out."""
+    completion: float
+    """NaN but for a trial."""
     coherence: Array
     """(K,)"""
 
@@ -128,8 +143,11 @@ class Fit(Generic[R, S]):
             "sweeps": last.sweeps,
             "converged": last.converged,
             "sweep_seconds": last.sweep_seconds,
+            "start_agreement": None if math.isnan(last.start_agreement) else last.start_agreement,
         }
-        return FitSummary(topics=problem.topic_count, alpha=problem.alpha, **own | more)
+        return FitSummary(
+            topics=problem.topic_count, alpha=last.alpha, gamma=last.gamma, **own | more
+        )
 
     def chains_entry(self, **more: Any) -> Chains | None:
         if len(self.chains) == 1:
@@ -186,8 +204,6 @@ class Model(ABC, Generic[R, S]):
     assessment_type: type[S]
     round_name: str
     trial_rounds: int
-    search_resolution: float
-    """`auto` ends once the best number of topics has neighbours within this factor of it."""
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self.corpus, self.settings = corpus, settings
@@ -198,7 +214,7 @@ class Model(ABC, Generic[R, S]):
 
     @abstractmethod
     def start(self, stage: Stage, trial: R | None, is_warm: bool) -> R:
-        """Assigns the topics. The shards have the state of `trial`, if there is one.
+        """Assigns the topics. The shards have the state of `trial`, if it is to be continued.
 
         With `is_warm`, the previous run has this model and this number of topics.
         """

@@ -1,44 +1,109 @@
 """The driver's side of any model's Markov chain."""
 
+from abc import ABC, abstractmethod
+from typing import Any
+
 import numpy as np
-from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.models.base import Stage
+from ptem_spark.models import priors
+from ptem_spark.models.base import Round, Stage
 from ptem_spark.models.documents import Documents, TopicState
 from ptem_spark.models.lineage import drift, inherited_ids, match
 
-
-def log_dirichlet_multinomial(counts: Array, prior: float) -> float:
-    """The log probability of sequences with these counts, one sequence a row."""
-    sizes, cells = np.unique(counts[counts > 0], return_counts=True)
-    rising = special.gammaln(sizes + prior) - special.gammaln(prior)
-    mass = prior * counts.shape[1]
-    totals = special.gammaln(counts.sum(axis=1) + mass) - special.gammaln(mass)
-    return float((cells * rising).sum() - totals.sum())
+CARRIED = ("alpha", "gamma", "seeded_topics", "anchors", "start_agreement")
+"""What a start finds out, and each round's record hands on."""
 
 
 def relabel(shard: Documents, state: TopicState, *, ids: Array) -> Arrays:
-    assigned = state.topics >= 0
-    state.topics[assigned] = ids[state.topics[assigned]]
+    for topics in (state.topics, state.best_topics):
+        topics[topics >= 0] = ids[topics[topics >= 0]]
     return {}
 
 
-class WordChain:
-    """Holds the word-topic counts, which are synced after every sweep."""
+class WordChain(ABC):
+    """Holds the priors and the word-topic counts, which are synced after every sweep."""
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, last: Round | None = None) -> None:
+        """With `last`, it goes on from the shards' topics."""
         self.stage, self.engine, self.problem, self.sweeps = stage, stage.engine, stage.problem, 0
-        self.padded_counts = np.zeros((0, 0), np.int32)
+        settings = self.problem.settings
+        known = last or Round(
+            sweeps=0,
+            alpha=priors.first_alpha(settings, self.problem.topic_count),
+            gamma=priors.first_gamma(settings),
+        )
+        self.alpha, self.gamma, self.start_agreement = (
+            known.alpha,
+            known.gamma,
+            known.start_agreement,
+        )
+        self.seeded_topics, self.anchors = known.seeded_topics, known.anchors
+        self.padded_counts, self.word_shares = np.zeros((0, 0), np.int32), np.zeros(0)
+        self.word_prior = np.zeros(0)
+        """γ_w, (D,)."""
+        if last:
+            self.recount()
+
+    @abstractmethod
+    def initialize(self) -> None:
+        """Gives random topics to what is to be fitted, and counts them."""
+
+    @abstractmethod
+    def assign_from(self, word_topic: Array) -> None:
+        """Gives each document the topic that suits it, under topics given as counts of words."""
+
+    @abstractmethod
+    def continue_from(self, word_topic: Array) -> None:
+        """The same from an earlier run's counts, so that new and deleted posts need no care."""
+
+    @abstractmethod
+    def sweep(self) -> None: ...
+
+    @abstractmethod
+    def note_topics(self) -> Array:
+        """Sets `best_topics` from the present draw. Returns each topic's number of documents."""
+
+    @abstractmethod
+    def _count_words(self) -> Array: ...
+
+    @abstractmethod
+    def _log_interests(self) -> Array:
+        """At each of ALPHAS."""
 
     @property
     def word_topic(self) -> Array:
         """Tokens, (D, K)."""
         return self.padded_counts[:, : self.problem.topic_count]
 
+    @property
+    def carried(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in CARRIED}
+
     def key_for(self, purpose: str) -> str:
         """Names a random stream that no other seed, stage or sweep has."""
-        return f"{self.problem.settings.seed}/{self.stage.name}/{purpose}/{self.sweeps}"
+        return f"{self.problem.seed}/{self.stage.name}/{purpose}/{self.sweeps}"
+
+    def recount(self) -> None:
+        self.padded_counts = self._count_words()
+        self.word_shares = priors.word_shares(self.word_topic)
+        # A prior that differs by topic is the same thing as tokens that never move.
+        words, topics = self.anchors.T
+        self.padded_counts[words, topics] += self.word_topic[words].sum(axis=1, dtype=np.int32)
+        self._set_word_prior()
+
+    def _set_word_prior(self) -> None:
+        self.word_prior = np.full(len(self.word_shares), self.gamma)
+        if priors.learns_gamma(self.problem.settings):
+            self.word_prior = priors.centred(self.gamma, self.word_shares)
+
+    def learn_priors(self) -> None:
+        """Sets those that the settings leave open to the likeliest, given the present topics."""
+        if priors.learns_alpha(self.problem.settings):
+            self.alpha = priors.likeliest_alpha(self._log_interests())
+        if priors.learns_gamma(self.problem.settings):
+            self.gamma = priors.likeliest_gamma(self.word_topic, self.word_shares)
+            self._set_word_prior()
 
     def end_sweep(self, change: Array) -> None:
         self.padded_counts += change
@@ -46,20 +111,21 @@ class WordChain:
         self.stage.progress.advance()
 
     def log_words(self) -> float:
-        """log p(words | topics)."""
-        return log_dirichlet_multinomial(self.word_topic.T, (self.problem.settings.gamma or 0.01))
+        return priors.log_words(self.word_topic, self.word_prior)
 
     def word_probabilities(self) -> Array:
         """φ, (D, K)."""
-        smoothed = self.word_topic + (self.problem.settings.gamma or 0.01)
+        smoothed = self.word_topic + self.word_prior[:, None]
         smoothed /= smoothed.sum(axis=0)
-        return smoothed
+        return np.asarray(smoothed)
 
-    def inherit_ids(self) -> bool:
-        """Gives topics the ids of the previous run's. If it does, the counts need a recount."""
+    def inherit_ids(self) -> None:
+        """Gives topics the ids of the previous run's."""
         if not (previous := self.stage.previous) or self.problem.is_trial:
-            return False
-        distances = drift(self.word_topic, previous.word_topic(self.problem.corpus.vocabulary))
-        ids = inherited_ids(match(distances), previous.topic_count)
+            return
+        old = previous.word_topic(self.problem.corpus.vocabulary)
+        ids = inherited_ids(match(drift(self.word_probabilities(), old)), previous.topic_count)
         self.engine.run(relabel, ids=ids.astype(np.int16))
-        return True
+        self.seeded_topics = ids[self.seeded_topics]
+        self.anchors = np.column_stack([self.anchors[:, 0], ids[self.anchors[:, 1]]])
+        self.recount()

@@ -17,7 +17,7 @@ def top_words_of(word_probabilities: Array) -> Array:
 def cooccurrence(shard: Documents, state: TopicState, *, words: int, top_words: Array) -> Arrays:
     """For each topic, the number of documents that hold each pair of its top words."""
     distinct, places = np.unique(top_words, return_inverse=True)
-    present = shard.matrix(words, presence=True)[:, distinct]
+    present = shard.matrix(words, shard.repeats == 0)[:, distinct]
     present.eliminate_zeros()
     pairs = (present.T @ present).toarray().astype(np.int64)
     return {"pairs": pairs[places[:, :, None], places[:, None, :]]}

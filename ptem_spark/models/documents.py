@@ -10,6 +10,7 @@ from scipy import sparse
 from ptem_spark.common.arrays import Array
 from ptem_spark.engines.base import ShardState
 
+END_OF_TIME = 2**62
 UNASSIGNED = -1
 """The topic of what is outside the fit, such as a held-out document."""
 
@@ -23,6 +24,8 @@ def frozen(array: Array) -> Array:
 class TopicState(ShardState):
     topics: Array
     """z, or UNASSIGNED: (A,) for PTEM and (N,) for the author models."""
+    best_topics: Array
+    """Each document's likeliest topic in the last round, or its topic after the start."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,15 @@ class Documents:
     def repeats(self) -> Array:
         return frozen(self.table["repeats"].chunk(0).values.to_numpy())
 
-    def matrix(self, words: int, *, presence: bool = False) -> sparse.csr_array:
-        """Documents by words. With `presence`, only a word's first token in a document counts."""
-        counted = self.repeats == 0 if presence else np.ones(len(self.words))
+    @cached_property
+    def parts(self) -> Array:
+        return frozen(self.table["parts"].chunk(0).values.to_numpy())
+
+    def is_within(self, share: float, before: int = END_OF_TIME) -> Array:
+        """For each document, whether a fit on this share of the corpus up to this time has it."""
+        return np.asarray((self.hash_fractions < share) & (self.column("time") < before))
+
+    def matrix(self, words: int, counted: Array) -> sparse.csr_array:
+        """Documents by words, from the tokens that are `counted`."""
         parts = counted.astype(np.int32), self.words, self.token_starts
         return sparse.csr_array(parts, shape=(len(self), words))

@@ -1,6 +1,6 @@
 """Which topics of a new fit continue which topics of the run before it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +29,7 @@ class PreviousRun:
 
     model: str
     tables: dict[str, pa.Table]
+    seeds: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def topic_count(self) -> int:

@@ -10,9 +10,13 @@ RANKED_PER_TOPIC = 20
 Order = list[tuple[str, str]]
 
 
-def leading_rows(table: pa.Table, scores: Array) -> pa.Table:
-    """`table` has a row for each cell of `scores`, which has a column for each topic."""
-    leading, topic_count = np.argsort(-scores, axis=0, kind="stable"), scores.shape[1]
+def leading_rows(table: pa.Table, scores: Array, ties: Array | None = None) -> pa.Table:
+    """`table` has a row for each cell of `scores`, which has a column for each topic.
+
+    `ties` has the rows of `scores` in the order in which equal ones are taken.
+    """
+    ties = np.arange(len(scores)) if ties is None else ties
+    leading, topic_count = ties[np.argsort(-scores[ties], axis=0, kind="stable")], scores.shape[1]
     return table.take((leading[:RANKED_PER_TOPIC] * topic_count + np.arange(topic_count)).ravel())
 
 

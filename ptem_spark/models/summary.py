@@ -12,6 +12,7 @@ class Entry(BaseModel, frozen=True, extra="allow", defer_build=True):
 class FitSummary(Entry, frozen=True):
     topics: int
     alpha: float
+    gamma: float | None = None
     sweeps: int
     em_iterations: int | None = None
     converged: bool
@@ -36,12 +37,17 @@ class Verdict(Effect, frozen=True):
 
 
 class Convergence(Entry, frozen=True):
+    moved_share: float | None = None
+    moved_share_limit: float | None = None
     trend: float | None
-    trend_limit: float
+    trend_limit: float | None
+    """Only runs of releases that tested the trend have one."""
     measured_draws: int
     remaining_step: float | None = None
     remaining_step_limit: float | None = None
     adjusted_converged: bool | None = None
+    adjusted_change: float | None = None
+    adjusted_change_limit: float | None = None
     draws: int | None = None
 
 

@@ -25,7 +25,7 @@ def _as_they_were(settings: dict[str, Any], corpus: dict[str, Any]) -> dict[str,
     return settings | {
         "context": False,
         "priors": "paper",
-        "splits": settings["preset"] is None,
+        "splits": False,
         "choose_by": "paper",
         "min_df": min(0.01, 250 / documents) if settings["min_df"] is None else settings["min_df"],
         "min_candidate_answers": settings["min_answers"],

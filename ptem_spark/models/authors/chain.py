@@ -5,12 +5,9 @@ import pyarrow as pa
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.models.authors import steps
-from ptem_spark.models.chain import WordChain, log_dirichlet_multinomial
-from ptem_spark.models.pooling import pool_topics
+from ptem_spark.models.chain import WordChain
+from ptem_spark.models.priors import ALPHAS, log_interests
 
-END_OF_TIME = 2**62
-STARTING_RUNS = 4
-SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC = 20_000, 400
 NO_AUTHORS = np.zeros((1, 1), np.int32)
 
 
@@ -22,37 +19,35 @@ class Chain(WordChain):
         assert self.problem.corpus.people is not None
         return self.problem.corpus.people["user_id"].chunk(0)
 
-    def initialize(
-        self, word_topic: Array | None = None, before: int = END_OF_TIME, share: float = 1.0
-    ) -> None:
-        """Gives each token a topic: any, or one as likely as `word_topic` makes it for its word."""
-        weights = np.ones((1, self.problem.topic_count)) if word_topic is None else word_topic
+    def initialize(self) -> None:
+        self.continue_from(np.ones((1, self.problem.topic_count)))
+
+    def continue_from(self, word_topic: Array) -> None:
+        """A token's topic is as likely as `word_topic` makes it for its word."""
         self.engine.run(
             steps.initialize,
-            cumulative=np.cumsum(weights, axis=1),
-            share=min(share, self.problem.share),
-            before=before,
+            cumulative=np.cumsum(word_topic, axis=1),
+            share=self.problem.share,
+            before=self.problem.before,
             key=self.key_for("scatter"),
         )
         self.recount()
 
-    def start(self, sweeps: int) -> None:
-        """Merges the topics of a few short runs, since each alone may fuse two and split a third."""
-        topic_count, found = self.problem.topic_count, []
-        share = (
-            max(SAMPLE_THREADS, SAMPLE_THREADS_PER_TOPIC * topic_count)
-            / self.problem.corpus.documents
-        )
-        for _ in range(STARTING_RUNS):
-            self.initialize(share=share)
-            for _ in range(sweeps // (STARTING_RUNS + 1)):
-                self.sweep()
-            found.append(self.word_topic.copy())
-        self.initialize(
-            pool_topics(np.hstack(found), topic_count) + (self.problem.settings.gamma or 0.01)
-        )
+    def assign_from(self, word_topic: Array) -> None:
+        self.word_topic[:] = word_topic
+        log_phi = np.log(self.word_probabilities()).astype(np.float32)
+        self.engine.run(steps.assign_threads, log_word_probabilities=log_phi)
+        self.recount()
 
-    def recount(self) -> None:
+    def note_topics(self) -> Array:
+        return self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)["documents"]
+
+    def _log_interests(self) -> Array:
+        if self.author_topic is not NO_AUTHORS:
+            return log_interests(self.author_topic[:, : self.problem.topic_count], ALPHAS)
+        return self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)["alphas"]
+
+    def _count_words(self) -> Array:
         corpus = self.problem.corpus
         counts = self.engine.run(
             steps.recount,
@@ -60,8 +55,8 @@ class Chain(WordChain):
             people=corpus.users,
             topic_count=self.problem.topic_count,
         )
-        self.padded_counts = counts["word_topic"]
         self.author_topic = counts.get("author_topic", NO_AUTHORS)
+        return counts["word_topic"]
 
     def sweep(self) -> None:
         changes = self.engine.run(
@@ -69,8 +64,8 @@ class Chain(WordChain):
             word_topic=self.padded_counts,
             author_topic=self.author_topic,
             topic_count=self.problem.topic_count,
-            alpha=self.problem.alpha,
-            gamma=(self.problem.settings.gamma or 0.01),
+            alpha=self.alpha,
+            word_prior=self.word_prior,
             eta=self.problem.settings.eta,
             key=self.key_for("sweep"),
         )
@@ -80,9 +75,9 @@ class Chain(WordChain):
 
     def measure(self) -> float:
         """The log of equation 10, up to a constant. The shards add this draw to their sums."""
-        topic_count, alpha = self.problem.topic_count, self.problem.alpha
+        topic_count, alpha = self.problem.topic_count, self.alpha
         pairs = self.engine.run(
             steps.measure, topic_count=topic_count, alpha=alpha, eta=self.problem.settings.eta
         )
-        authors = log_dirichlet_multinomial(self.author_topic[:, :topic_count], alpha)
+        authors = float(log_interests(self.author_topic[:, :topic_count], alpha))
         return self.log_words() + float(pairs["log_pairs"]) + authors

@@ -48,7 +48,10 @@ class Assignments(NamedTuple):
 class Priors(NamedTuple):
     topics: int
     alpha: float
-    gamma: float
+    gamma: Array
+    """γ_w, (D,)."""
+    word_mass: float
+    """Its sum."""
     authority: Array
     """Each source's weight is this, plus `learning` times its tokens."""
     learning: float
@@ -66,7 +69,7 @@ class Counts(NamedTuple):
 class Block(NamedTuple):
     draws: Array
     inverses: Array
-    """Of each topic's tokens plus D·γ, without the block's tokens. Zero past the last topic."""
+    """Of each topic's tokens plus Σγ, without the block's tokens. Zero past the last topic."""
     sums: Array
     """For each draw, a row with each lane's running sums, and then the lanes' running totals."""
 
@@ -161,18 +164,17 @@ def _take_out(
 
 @helper
 def _weigh(block: Block, size: int, counts: Counts, priors: Priors) -> None:
-    words, width = counts.word_topic.shape
-    alpha, gamma = np.float32(priors.alpha), np.float32(priors.gamma)
+    width, alpha = counts.word_topic.shape[1], np.float32(priors.alpha)
     for topic in range(priors.topics):
         block.inverses[topic] = np.float32(1) / np.float32(
-            counts.by_topic[topic] + words * priors.gamma
+            counts.by_topic[topic] + priors.word_mass
         )
     for draw in block.draws[:size]:
         draw.own = _scale(priors, counts.by_source, draw.source)
         draw.other = _scale(priors, counts.by_source, draw.proposal)
     for place in range(size):
         draw, row = block.draws[place], place * (width + WIDTH)
-        own, other = draw.own, draw.other
+        own, other, gamma = draw.own, draw.other, priors.gamma[draw.word]
         word, source, proposal = draw.word * width, draw.source * width, draw.proposal * width
         base, running = alpha * (own + other), lanes.floats(0)
         for group in range(0, width, WIDTH):
@@ -211,9 +213,9 @@ def _propose(block: Block, size: int, topics: int, seed: np.uint64) -> None:
 @helper
 def _accept(block: Block, size: int, counts: Counts, priors: Priors, bits: np.uint64) -> bool:
     """Each token was weighed as if the block's earlier ones were in no topic."""
-    excess, prior_mass = 1.0, len(counts.word_topic) * priors.gamma
+    excess = 1.0
     for draw in block.draws[:size]:
-        excess *= (counts.by_topic[draw.topic] + prior_mass) * block.inverses[draw.topic]
+        excess *= (counts.by_topic[draw.topic] + priors.word_mass) * block.inverses[draw.topic]
         counts.by_topic[draw.topic] += 1
     if two_uniforms(bits)[0] * excess < 1:
         return True
@@ -262,7 +264,7 @@ def sweep_tokens(
 
     chosen = np.flatnonzero(is_sampled & (threads.token_starts[1:] > threads.token_starts[:-1]))
     # With little prior mass, a large block that meets in an empty topic would seldom be accepted.
-    cursors: Array = np.zeros(min(1 + int(words * priors.gamma * 2), LARGEST_BLOCK), CURSOR)
+    cursors: Array = np.zeros(min(1 + int(priors.word_mass * 2), LARGEST_BLOCK), CURSOR)
     for number, cursor in enumerate(cursors):
         cursor.next = len(chosen) * number // len(cursors)
         cursor.stop, cursor.thread = len(chosen) * (number + 1) // len(cursors), IDLE

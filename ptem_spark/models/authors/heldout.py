@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.corpus.shard_files import TOKEN_COLUMNS
+from ptem_spark.corpus.shard_files import COPY, TOKEN_COLUMNS
 from ptem_spark.models.authors import steps
 from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.shard import (
@@ -43,7 +43,7 @@ def estimates_for(chain: Chain, askers: Array, authors: Array) -> Estimates:
     own, overall = known["sources"][of_source], known["authors"][of_author]
     counts = np.where(own[:, -1:] > 0, own, overall)[:, :-1].astype(np.float64)
     counts[overall[:, -1] == 0] = chain.word_topic.sum(axis=0)
-    counts += chain.problem.alpha
+    counts += chain.alpha
 
     def weight(rows: Array) -> Array:
         return np.asarray(rows[:, :-1].sum(axis=1) + chain.problem.settings.eta * rows[:, -1])
@@ -65,7 +65,7 @@ class HeldOut:
             shard = Documents(index, corpus.read_shard(index))
             rows = np.flatnonzero((shard.hash_fractions >= share) & (shard.hash_fractions < end))
             tables.append(shard.table.drop_columns(list(TOKEN_COLUMNS)).take(rows))
-            counts.append(shard.matrix(corpus.words)[rows])
+            counts.append(shard.matrix(corpus.words, shard.parts != COPY)[rows])
         return cls(pa.concat_tables(tables), sparse.vstack(counts, format="csr"))
 
     def log_likelihood(self, chain: Chain) -> float:

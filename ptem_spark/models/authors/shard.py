@@ -70,6 +70,8 @@ class State(TopicState):
     """(T,)"""
     sums: Array
     """Each source's tokens, summed over a round's measured draws, (sources, K)."""
+    thread_sums: Array
+    """The same for each thread, (T, K)."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,10 @@ class Shard(Documents):
         return Threads(
             self.token_starts, self.words, frozen(self.candidates.starts), frozen(in_order)
         )
+
+    @property
+    def thread_of_token(self) -> Array:
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.token_starts))
 
     def endorsements(self, is_sampled: Array) -> Array:
         """Equation 3 for each source, over some threads."""

@@ -6,38 +6,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array, Arrays, offsets_of
 from ptem_spark.common.ids import as_published
-from ptem_spark.models.authors import steps
+from ptem_spark.corpus.shard_files import COPY
 from ptem_spark.models.authors.shard import Shard, State
 from ptem_spark.models.base import Part
-from ptem_spark.models.documents import UNASSIGNED
 from ptem_spark.models.ranking import leading_rows
 
 ROWS_AT_ONCE = 2**21
 PRECISION = 2**10
 """Mean counts cross shards as integers, in parts of a token this fine."""
+TIE_BREAKS = ("best_answers", "threads", "tokens")
 PAIR_ORDER = [
     ("probability", "descending"),
+    *((name, "descending") for name in TIE_BREAKS),
     ("asker_id", "ascending"),
     ("responder_id", "ascending"),
 ]
-"""The paper's Figure 5: the pairs whose words most belong to each topic."""
-
-
-def _counts_by_thread(shard: Shard, state: State, topic_count: int) -> Array:
-    of_token = np.repeat(np.arange(len(shard), dtype=np.int32), np.diff(shard.token_starts))
-    return steps.counts_by(of_token, state, len(shard), topic_count)
+"""The paper's Figure 5: the pairs whose words most belong to each topic, then the best proven."""
 
 
 def thread_topics(shard: Shard, state: State, topic_count: int) -> Array:
-    counts = _counts_by_thread(shard, state, topic_count)
-    return np.where(counts.any(axis=1), counts.argmax(axis=1), UNASSIGNED)
+    return state.best_topics
 
 
 def _threads(shard: Shard, state: State, ids: pa.Array, text_ids: bool) -> pa.Table:
-    lengths = np.diff(shard.token_starts)
-    counts = _counts_by_thread(shard, state, state.sums.shape[1])
+    lengths = np.diff(offsets_of(shard.parts != COPY)[shard.token_starts])
+    counts = state.thread_sums.astype(np.float64)
 
     def published(name: str) -> pa.Array:
         return ids.take(pc.index_in(shard.table[name], shard.user_ids))
@@ -49,8 +44,8 @@ def _threads(shard: Shard, state: State, ids: pa.Array, text_ids: bool) -> pa.Ta
             "best_responder_id": published("best_id"),
             "created_at": shard.table["time"].cast(pa.timestamp("us", "UTC")),
             "tokens": lengths,
-            "topic": pa.array(counts.argmax(axis=1).astype(np.int32), mask=lengths == 0),
-            "topic_probability": counts.max(axis=1) / np.maximum(lengths, 1),
+            "topic": pa.array(state.best_topics.astype(np.int32), mask=lengths == 0),
+            "topic_probability": counts.max(axis=1) / np.maximum(counts.sum(axis=1), 1),
         }
     )
 
@@ -84,7 +79,8 @@ def _interactions(
         )
         yield Part("interactions", table, piece)
         scores = table["probability"].to_numpy().reshape(-1, topic_count)
-        yield Part("best_interactions", leading_rows(table, scores), piece)
+        ties = np.lexsort([-by_pair[name][start : start + step] for name in TIE_BREAKS[::-1]])
+        yield Part("best_interactions", leading_rows(table, scores, ties), piece)
 
 
 def shard_parts(
@@ -105,7 +101,7 @@ def totals(shard: Shard, state: State, *, measured: int) -> Arrays:
     topic_count, parts = state.sums.shape[1], np.rint(state.sums / measured * PRECISION)
     by_author = np.zeros((len(shard.user_ids), topic_count), np.int64)
     np.add.at(by_author, shard.source_authors, parts.astype(np.int64))
-    topics = thread_topics(shard, state, topic_count)
+    topics = state.best_topics
     return {
         "authors": by_author,
         "threads": np.bincount(topics[topics >= 0], minlength=topic_count),

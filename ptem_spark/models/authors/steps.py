@@ -11,8 +11,9 @@ from ptem_spark.kernels.lanes import WIDTH, aligned_zeros, padded
 from ptem_spark.kernels.randomness import key_of, open_stream
 from ptem_spark.models.authors import gibbs
 from ptem_spark.models.authors.shard import Shard, State
-from ptem_spark.models.chain import log_dirichlet_multinomial
+from ptem_spark.models.convergence import renew_topics
 from ptem_spark.models.documents import UNASSIGNED
+from ptem_spark.models.priors import ALPHAS, log_interests
 
 
 def _drawn(state: State) -> gibbs.Assignments:
@@ -42,7 +43,7 @@ def initialize(
     shard: Shard, state: State, *, cumulative: Array, share: float, before: int, key: str
 ) -> Arrays:
     state.keep_only()
-    state.is_sampled = (shard.hash_fractions < share) & (shard.column("time") < before)
+    state.is_sampled = shard.is_within(share, before)
     state.topics = np.full(len(shard.words), UNASSIGNED, np.int16)
     state.sources = np.zeros(len(shard.words), np.int32)
     stream = open_stream(key, shard.index)
@@ -50,6 +51,29 @@ def initialize(
         shard.threads, state.is_sampled, np.array(cumulative), _drawn(state), stream
     )
     return {}
+
+
+def assign_threads(shard: Shard, state: State, *, log_word_probabilities: Array) -> Arrays:
+    """Gives all of a thread's tokens the one topic under which they are likeliest."""
+    tokens = shard.matrix(len(log_word_probabilities), np.ones(len(shard.words), bool))
+    best = np.where(state.is_sampled, (tokens @ log_word_probabilities).argmax(axis=1), UNASSIGNED)
+    state.topics = best.astype(np.int16)[shard.thread_of_token]
+    return {}
+
+
+def _thread_counts(shard: Shard, state: State, topic_count: int) -> Array:
+    return counts_by(shard.thread_of_token, state, len(shard), topic_count)
+
+
+def note_topics(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    counts = _thread_counts(shard, state, topic_count)
+    best = np.where(counts.any(axis=1), counts.argmax(axis=1), UNASSIGNED)
+    state.best_topics = best.astype(np.int16)
+    return {"documents": np.bincount(best[best >= 0], minlength=topic_count)}
+
+
+def weigh_alphas(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    return {"alphas": log_interests(source_counts(shard, state, topic_count), ALPHAS)}
 
 
 def recount(shard: Shard, state: State, *, words: int, people: int, topic_count: int) -> Arrays:
@@ -74,7 +98,7 @@ def sweep(
     author_topic: Array,
     topic_count: int,
     alpha: float,
-    gamma: float,
+    word_prior: Array,
     eta: float,
     key: str,
 ) -> Arrays:
@@ -93,7 +117,14 @@ def sweep(
         _drawn(state),
         by_word,
         by_source,
-        gibbs.Priors(topic_count, alpha, gamma, authority, float(shard.model == "cat")),
+        gibbs.Priors(
+            topic_count,
+            alpha,
+            word_prior.astype(np.float32),
+            float(word_prior.sum()),
+            authority,
+            float(shard.model == "cat"),
+        ),
         aligned_zeros(gibbs.LARGEST_BLOCK, width + WIDTH, np.float32).ravel(),
         np.uint64(key_of(key, shard.index)),
     )
@@ -106,6 +137,7 @@ def sweep(
 
 def begin_draws(shard: Shard, state: State, *, topic_count: int) -> Arrays:
     state.sums = np.zeros((len(shard.source_keys), topic_count), np.float32)
+    state.thread_sums = np.zeros((len(shard), topic_count), np.float32)
     return {}
 
 
@@ -113,7 +145,8 @@ def measure(shard: Shard, state: State, *, topic_count: int, alpha: float, eta: 
     """Adds the sources' counts to their running sum. Returns the pairs' part of equation 10."""
     counts = source_counts(shard, state, topic_count)
     state.sums = (state.sums + counts).astype(np.float32)
-    log_pairs = 0.0 if shard.model == "at" else log_dirichlet_multinomial(counts, alpha)
+    state.thread_sums += _thread_counts(shard, state, topic_count)
+    log_pairs = 0.0 if shard.model == "at" else float(log_interests(counts, alpha))
     if shard.model == "cat":
         prior = _authority(shard, state, eta)
         prior, tokens = prior[prior > 0], counts.sum(axis=1)[prior > 0]
@@ -121,8 +154,12 @@ def measure(shard: Shard, state: State, *, topic_count: int, alpha: float, eta: 
     return {"log_pairs": np.array(log_pairs)}
 
 
+def end_draws(shard: Shard, state: State) -> Arrays:
+    return renew_topics(state, state.thread_sums)
+
+
 def forget_draws(shard: Shard, state: State) -> Arrays:
-    del state.sums
+    del state.sums, state.thread_sums
     return {}
 
 
@@ -146,4 +183,7 @@ def known_counts(
     }
 
 
-STEPS = (initialize, recount, sweep, begin_draws, measure, forget_draws, known_counts)
+STEPS = (
+    *(initialize, assign_threads, note_topics, weigh_alphas, recount, sweep),
+    *(begin_draws, measure, end_draws, forget_draws, known_counts),
+)

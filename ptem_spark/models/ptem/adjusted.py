@@ -5,7 +5,7 @@ The draws are made under this model. Those of the paper's model lean toward its 
 since an answer's votes help to choose its topic.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from ptem_spark.kernels.randomness import key_of
 from ptem_spark.models.base import Problem, Stage
 from ptem_spark.models.ptem import newton
 from ptem_spark.models.ptem.chain import Chain
+from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.steps import redraw
 from ptem_spark.models.ptem.vote_model import (
@@ -36,6 +37,8 @@ from ptem_spark.models.ptem.vote_model import (
 STAGE = "adjusted"
 """Its state has every user's estimates."""
 WARM_UP_DRAWS, POOLED_DRAWS, SWEEPS_BETWEEN_DRAWS = 2, 5, 4
+MOST_DRAWS, MAX_CHANGE = 25, 0.5
+"""Draws go on until the estimates change by less than this many standard errors over those pooled."""
 MAX_PERIODS, ANSWERS_PER_PERIOD = 10, 50
 # Quantiles are read from fine histograms, whose integer counts add up alike in any order.
 TIME_BINS = 2**16
@@ -61,6 +64,8 @@ class Pooled:
     theta: Array
     covariance: Array
     degrees_of_freedom: Array
+    change: float
+    """From the first two pooled draws to the last two, in standard errors, for the worst term."""
     converged: bool
 
 
@@ -107,10 +112,10 @@ def adjusted_sweep(shard: Shard, state: State, **shared: Any) -> Arrays:
     return redraw(shard, state, state.log_means, **shared)
 
 
-def keep_draw(shard: Shard, state: State, *, draw: int) -> Arrays:
-    if draw == 0:
-        state.spaced_topics = np.zeros((POOLED_DRAWS, len(shard)), np.int16)
-    state.spaced_topics[draw] = state.topics
+def keep_draw(shard: Shard, state: State, *, is_first: bool) -> Arrays:
+    """The newest draw is the last row, and the oldest is dropped."""
+    earlier = np.tile(state.topics, (POOLED_DRAWS, 1)) if is_first else state.spaced_topics
+    state.spaced_topics = np.vstack([earlier[1:], state.topics])
     return {}
 
 
@@ -164,7 +169,12 @@ def pool(fits: list[newton.Update]) -> Pooled:
     within = np.mean([fit.covariance for fit in fits], axis=0)
     between = (1 + 1 / count) * np.cov(thetas, rowvar=False, ddof=1)
     ratio = np.diag(within) / (np.diag(between) + 1e-12 * np.diag(within) + 1e-300)
+    errors = np.sqrt(np.diag(within + between))
+    changes = (
+        abs(thetas[-2:].mean(axis=0) - thetas[:2].mean(axis=0))[errors > 0] / errors[errors > 0]
+    )
     return Pooled(
+        change=float(changes.max(initial=0)),
         theta=thetas.mean(axis=0),
         covariance=within + between,
         degrees_of_freedom=(count - 1) * (1 + ratio) ** 2,
@@ -193,23 +203,25 @@ def _fit_draw(
 def fit_adjusted(chain: Chain, design: Design, theta: Array) -> Pooled:
     """Draws topics and fits them in turn. Leaves the draws and each user's expertise in the state."""
     engine, fits = chain.engine, []
-    chain.recount()
-    for draw in range(WARM_UP_DRAWS + POOLED_DRAWS):
+    for draw in range(MOST_DRAWS):
         if draw:
             key = chain.key_for("skill")
             engine.run(draw_skill, period_starts=design.period_starts, theta=theta, key=key)
             for _ in range(SWEEPS_BETWEEN_DRAWS):
                 chain.sweep(theta, step=adjusted_sweep)
-        engine.run(keep_draw, draw=(kept := max(draw - WARM_UP_DRAWS, 0)))
-        fits.append(_fit_draw(engine, design, "popularity", kept, theta))
-        theta = fits[-1].theta
+        engine.run(keep_draw, is_first=not draw)
+        fits.append(_fit_draw(engine, design, "popularity", POOLED_DRAWS - 1, theta))
+        theta, fits = fits[-1].theta, fits[-POOLED_DRAWS:]
+        if draw + 1 >= WARM_UP_DRAWS + POOLED_DRAWS and pool(fits).change < MAX_CHANGE:
+            break
     engine.run(
         estimate_expertise,
         period_starts=design.period_starts,
         mean_activity=design.mean_activity,
-        thetas=np.array([fit.theta for fit in fits[WARM_UP_DRAWS:]]),
+        thetas=np.array([fit.theta for fit in fits]),
     )
-    return pool(fits[WARM_UP_DRAWS:])
+    pooled = pool(fits)
+    return replace(pooled, converged=pooled.converged and pooled.change < MAX_CHANGE)
 
 
 def fit_as_of(engine: Engine, design: Design, theta: Array) -> Pooled:
@@ -221,7 +233,9 @@ def fit_as_of(engine: Engine, design: Design, theta: Array) -> Pooled:
     return pool(fits)
 
 
-def fit_models(stages: Stages, problem: Problem, after: str, paper: Array) -> dict[str, Adjusted]:
+def fit_models(
+    stages: Stages, problem: Problem, after: str, paper: Iteration
+) -> dict[str, Adjusted]:
     """By name. They start from the paper's θ, and from the topics of the stage `after`."""
 
     def design_for(column: str) -> Design:
@@ -229,8 +243,8 @@ def fit_models(stages: Stages, problem: Problem, after: str, paper: Array) -> di
         return stages.run(f"survey-{column}", Design, work, changes_state=False, after=after)
 
     def fit_main(engine: Engine) -> Pooled:
-        chain = Chain(Stage(engine, problem, STAGE))
-        return fit_adjusted(chain, design, start_from_paper(paper, design))
+        chain = Chain(Stage(engine, problem, STAGE), paper)
+        return fit_adjusted(chain, design, start_from_paper(paper.theta, design))
 
     design = design_for("popularity")
     as_of = design_for("popularity_as_of") if problem.corpus.has_vote_dates else None

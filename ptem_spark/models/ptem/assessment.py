@@ -6,12 +6,13 @@ import numpy as np
 from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.engines.base import Engine
-from ptem_spark.models.base import Assessment, Problem
+from ptem_spark.corpus.shard_files import OWN
+from ptem_spark.models.base import Assessment, Stage
 from ptem_spark.models.coherence import coherence_of
+from ptem_spark.models.completion import completion
+from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.ptem.steps import counts_by_word
 from ptem_spark.models.ptem.vote_model import (
     EXPERTISE,
     LOG_DISPERSION,
@@ -40,7 +41,9 @@ def expected_votes(shard: Shard, state: State, theta: Array) -> Array:
     return np.exp(bounded(paper_log_means(shard, theta) + theta[EXPERTISE] * expertise))
 
 
-def plug_in_terms(shard: Shard, state: State, *, words: int, theta: Array) -> Arrays:
+def plug_in_terms(
+    shard: Shard, state: State, *, log_word_probabilities: Array, theta: Array
+) -> Arrays:
     """The sums behind equation 5.1 and Figure 5, at the estimated topics and expertise."""
     topics, topic_count = state.best_topics, state.interest.shape[1]
     fitted, dispersion = topics >= 0, np.exp(theta[LOG_DISPERSION])
@@ -49,8 +52,15 @@ def plug_in_terms(shard: Shard, state: State, *, words: int, theta: Array) -> Ar
     log_votes = (votes * np.log(odds) - (votes + dispersion) * np.log1p(odds)).sum()
     bins = np.minimum(means, VOTE_BINS).astype(np.int64)
     summed = (np.ones(len(bins)), means, means**2, votes, votes**2)
+    lengths = np.diff(shard.token_starts)
+    # A question's words are no fresh evidence for each of its answers.
+    of_token = np.repeat(topics, lengths)
+    counted = (of_token >= 0) & (shard.parts == OWN)
     return {
-        "word_topic": counts_by_word(shard, topics, words, topic_count),
+        "log_words": np.array(
+            log_word_probabilities[shard.words[counted], of_token[counted]].sum()
+        ),
+        "tokens": np.bincount(topics[fitted], lengths[fitted], topic_count).astype(np.int64),
         "answers": np.bincount(topics[fitted], minlength=topic_count),
         "log_votes": np.array(log_votes + count_terms(shard, topics, dispersion)[0]),
         "vote_bins": np.column_stack([np.bincount(bins, term, VOTE_BINS + 1) for term in summed]),
@@ -58,23 +68,24 @@ def plug_in_terms(shard: Shard, state: State, *, words: int, theta: Array) -> Ar
 
 
 def heldout_terms(shard: Shard, state: State, *, log_word_probabilities: Array) -> Arrays:
-    """Σ log p(words | user) over the held-out answers, with the topic summed out."""
+    """Σ log p(own words | user) over the held-out answers, with the topic summed out."""
     held_out = np.flatnonzero(state.topics < 0)
-    tokens = shard.matrix(len(log_word_probabilities))[held_out]
+    tokens = shard.matrix(len(log_word_probabilities), shard.parts == OWN)[held_out]
     interest = state.interest[shard.user_of_answer[held_out]]
     by_topic = tokens @ log_word_probabilities + np.log(interest)
     total = special.logsumexp(by_topic, axis=1).sum() if len(held_out) else 0.0
-    return {"log_likelihood": np.array(total), "tokens": np.array(tokens.nnz)}
+    return {"log_likelihood": np.array(total), "tokens": np.array(tokens.sum())}
 
 
 STEPS = (plug_in_terms, heldout_terms)
 
 
-def assess(engine: Engine, problem: Problem, fitted: Iteration) -> PtemAssessment:
+def assess(stage: Stage, fitted: Iteration) -> PtemAssessment:
+    engine, problem = stage.engine, stage.problem
     corpus, topics = problem.corpus, problem.topic_count
     log_phi = np.log(fitted.word_probabilities)
-    sums = engine.run(plug_in_terms, words=corpus.words, theta=fitted.theta)
-    log_likelihood = sums["log_votes"] + (sums["word_topic"][:, :topics] * log_phi).sum()
+    sums = engine.run(plug_in_terms, log_word_probabilities=log_phi, theta=fitted.theta)
+    log_likelihood = sums["log_votes"] + sums["log_words"]
     estimated = (
         corpus.users * topics
         + sums["answers"].sum()
@@ -91,8 +102,9 @@ def assess(engine: Engine, problem: Problem, fitted: Iteration) -> PtemAssessmen
         loss=eaic,
         criterion=eaic,
         heldout_log_likelihood=heldout,
+        completion=completion(Chain(stage, fitted)) if problem.is_trial else np.nan,
         answers_by_topic=sums["answers"],
-        tokens_by_topic=sums["word_topic"][:, :topics].sum(axis=0),
+        tokens_by_topic=sums["tokens"],
         coherence=coherence_of(engine, corpus, fitted.word_probabilities),
         vote_bins=sums["vote_bins"],
     )

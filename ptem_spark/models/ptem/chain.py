@@ -13,50 +13,55 @@ WORDS_ONLY = np.zeros(len(PAPER_TERMS))
 
 
 class Chain(WordChain):
-    def initialize(self, share: float) -> None:
+    def _scatter(self, share: float) -> None:
         key = self.key_for("scatter")
         self.engine.run(
             steps.initialize, topic_count=self.problem.topic_count, share=share, key=key
         )
+
+    def initialize(self) -> None:
+        self._scatter(self.problem.share)
         self.recount()
 
-    def recount(self) -> None:
-        self.padded_counts = self.engine.run(
+    def _count_words(self) -> Array:
+        return self.engine.run(
             steps.recount, words=self.problem.corpus.words, topic_count=self.problem.topic_count
         )["word_topic"]
 
-    def sweep(
-        self,
-        theta: Array = WORDS_ONLY,
-        inverse_temperature: float = 1.0,
-        share: float | None = None,
-        step: Step = steps.sweep,
-    ) -> None:
+    def _log_interests(self) -> Array:
+        return self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)["alphas"]
+
+    def note_topics(self) -> Array:
+        return self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)["documents"]
+
+    def sweep(self, theta: Array = WORDS_ONLY, step: Step = steps.sweep) -> None:
         change = self.engine.run(
             step,
             word_topic=self.padded_counts,
             topic_count=self.problem.topic_count,
-            alpha=self.problem.alpha,
-            gamma=self.problem.settings.gamma or 0.01,
+            alpha=self.alpha,
+            word_prior=self.word_prior,
             theta=theta,
-            inverse_temperature=float(inverse_temperature),
-            share=self.problem.share if share is None else share,
+            share=self.problem.share,
             key=self.key_for("sweep"),
         )["change"]
         self.end_sweep(change)
 
-    def assign_from(self, word_topic: Array, share: float) -> None:
-        """Draws every answer's topic anew, under topics given as counts of words."""
-        self.initialize(share=0.0)
+    def assign_from(self, word_topic: Array) -> None:
+        self._scatter(share=0.0)
         self.word_topic[:] = word_topic
-        self.sweep(share=share)
+        self.sweep()
         self.recount()
+
+    def continue_from(self, word_topic: Array) -> None:
+        frequencies = self.word_topic.sum(axis=1, keepdims=True)
+        self.assign_from(np.rint(frequencies * word_topic / word_topic.sum(axis=1, keepdims=True)))
 
     def vote_terms(self, theta: Array, is_counted: bool = False) -> Arrays:
         return self.engine.run(
             steps.paper_terms,
             topic_count=self.problem.topic_count,
-            alpha=self.problem.alpha,
+            alpha=self.alpha,
             theta=theta,
             is_counted=is_counted,
         )

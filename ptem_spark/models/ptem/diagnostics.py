@@ -8,6 +8,7 @@ from arviz_stats.base import array_stats
 from ptem_spark.common.arrays import Array
 from ptem_spark.models.base import Fit
 from ptem_spark.models.ptem import em
+from ptem_spark.models.ptem.adjusted import MAX_CHANGE, Pooled
 from ptem_spark.models.ptem.assessment import VOTE_BINS, PtemAssessment
 from ptem_spark.models.ptem.vote_model import LOG_DISPERSION, PAPER_TERMS
 from ptem_spark.models.summary import Diagnostics, LogJoint, Precision, VoteBin
@@ -63,7 +64,7 @@ def _mean_and_variance(vote_bins: Array, dispersion: float) -> list[VoteBin]:
     return rows
 
 
-def diagnostics(fit: Fit[em.Iteration, PtemAssessment], adjusted_converged: bool) -> Diagnostics:
+def diagnostics(fit: Fit[em.Iteration, PtemAssessment], adjusted: list[Pooled]) -> Diagnostics:
     last, log_joints = fit.chosen.last, fit.chosen.last.log_joints
     errors = np.sqrt(np.diag(last.covariance))
     spread = np.ptp([chain.last.theta for chain in fit.chains], axis=0)
@@ -71,8 +72,10 @@ def diagnostics(fit: Fit[em.Iteration, PtemAssessment], adjusted_converged: bool
     return Diagnostics(
         convergence=last.convergence(
             remaining_step=last.remaining_step,
-            remaining_step_limit=em.MAX_STEP,
-            adjusted_converged=adjusted_converged,
+            remaining_step_limit=em.step_limit(fit.chosen.problem.corpus.answers),
+            adjusted_converged=all(model.converged for model in adjusted),
+            adjusted_change=adjusted[0].change,
+            adjusted_change_limit=MAX_CHANGE,
             draws=last.draws,
         ),
         log_joint=LogJoint(

@@ -8,12 +8,15 @@ import numpy as np
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.models.base import NO_VALUES, Round, measured_draws
+from ptem_spark.models.convergence import MAX_MOVED, detrended, moved_share
 from ptem_spark.models.ptem import newton, steps
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
-from ptem_spark.models.trend import MAX_TREND, detrended, trend_of
 
 MAX_STEP = 0.1
+"""In standard errors."""
+ANSWERS_FOR_PRECISION = 50_000
+"""A larger corpus's estimates need to settle only as closely as those of one this size."""
 STEADY_STEP = 1.0
 WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
@@ -34,13 +37,17 @@ class Iteration(Round):
 
     @property
     def is_steady(self) -> bool:
-        return self.trend < MAX_TREND and self.remaining_step < STEADY_STEP
+        return self.moved <= MAX_MOVED and self.remaining_step < STEADY_STEP
 
     def measurements_needed(self) -> int:
         """On how many draws to compute Q, for a Monte Carlo error well below the test's limit."""
         errors = np.sqrt(np.diag(self.covariance))
         noise = (self.theta_draws.std(axis=0)[errors > 0] / errors[errors > 0]).max()
         return max(FEWEST_MEASUREMENTS, math.ceil((noise / WANTED_ERROR) ** 2))
+
+
+def step_limit(answers: int) -> float:
+    return min(MAX_STEP * math.sqrt(max(answers / ANSWERS_FOR_PRECISION, 1)), STEADY_STEP)
 
 
 def first_theta(chain: Chain) -> Array:
@@ -81,11 +88,12 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
     missing = np.einsum("dp,dq->pq", noise, noise) / max(len(terms) - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
-    if update.escape is not None and update.remaining < MAX_STEP:
+    limit = step_limit(chain.problem.corpus.answers)
+    if update.escape is not None and update.remaining < limit:
         update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)
-    elif averaging and MAX_STEP <= update.remaining < STEADY_STEP:
+    elif averaging and limit <= update.remaining < STEADY_STEP:
         update = update._replace(theta=(theta + update.theta) / 2, remaining=update.remaining / 2)
-    trend = trend_of(np.array(log_joints))
+    moved = moved_share(chain.engine.run(steps.end_draws))
     return Iteration(
         sweeps=last.sweeps + burn_in + draws,
         next_number=last.next_number + 1,
@@ -93,11 +101,12 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
         theta=update.theta,
         covariance=update.covariance,
         remaining_step=update.remaining,
-        trend=trend,
+        moved=moved,
         log_joints=np.array(log_joints),
         theta_draws=update.theta + (gradients - gradients.mean(axis=0)) @ update.covariance,
         word_probabilities=word_probabilities / draws,
         draws=draws,
         sweep_seconds=seconds / draws,
-        converged=draws >= full_length and update.remaining < MAX_STEP and trend < MAX_TREND,
+        converged=draws >= full_length and update.remaining < limit and moved <= MAX_MOVED,
+        **chain.carried,
     )

@@ -51,14 +51,17 @@ class Workspace(NamedTuple):
     answers_on: Array
     tokens_on: Array
     masses: Array
-    """The topic's other tokens, plus D·γ."""
+    """The topic's other tokens, plus Σγ."""
     padding: Array
 
 
 class Priors(NamedTuple):
     topics: int
     alpha: float
-    gamma: float
+    gamma: Array
+    """γ_w, (D,)."""
+    word_mass: float
+    """Its sum."""
 
 
 @helper
@@ -147,13 +150,11 @@ def _pick_with_votes(
 
 
 @helper
-def _count_answer(
-    work: Workspace, topic: int, answers: int, tokens: int, alpha: float, prior_mass: float
-) -> None:
+def _count_answer(work: Workspace, topic: int, answers: int, tokens: int, priors: Priors) -> None:
     work.answers_on[topic] += answers
     work.tokens_on[topic] += tokens
-    work.interest[topic] = work.answers_on[topic] + alpha
-    work.masses[topic] = work.tokens_on[topic] + prior_mass
+    work.interest[topic] = work.answers_on[topic] + priors.alpha
+    work.masses[topic] = work.tokens_on[topic] + priors.word_mass
 
 
 @helper
@@ -177,25 +178,23 @@ def _redraw_topic(
     old: int,
     word_topic: Array,
     priors: Priors,
-    inverse_temperature: float,
     work: Workspace,
     stream: Array,
 ) -> int:
-    prior_mass = word_topic.shape[0] * priors.gamma
     length = texts.token_starts[answer + 1] - texts.token_starts[answer]
     if old >= 0:
-        _count_answer(work, old, -1, -length, priors.alpha, prior_mass)
+        _count_answer(work, old, -1, -length, priors)
     multiply_words(
         texts, answer, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers
     )
     weight_sum = weigh_topics(
-        work.fractions, work.powers, work.padding, work.interest, inverse_temperature, work.weights
+        work.fractions, work.powers, work.padding, work.interest, work.weights
     )
     if votes.scale > 0:
         new = _pick_with_votes(votes, answer, max(old, 0), priors.topics, weight_sum, work, stream)
     else:
         new = _pick(work.weights, weight_sum, max(old, 0), stream)
-    _count_answer(work, new, 1, length, priors.alpha, prior_mass)
+    _count_answer(work, new, 1, length, priors)
     if new != old:
         _add_tokens(texts, answer, new, word_topic, 1)
         if old >= 0:
@@ -211,7 +210,6 @@ def sweep_shard(
     topics: Array,
     shared_counts: Array,
     priors: Priors,
-    inverse_temperature: float,
     cells: Cells,
     stream: Array,
 ) -> Array:
@@ -238,7 +236,7 @@ def sweep_shard(
             work.tokens_on[topic] += word_topic[word, topic]
     for topic in range(width):
         work.corrected_for[topic] = -1
-        work.masses[topic] = work.tokens_on[topic] + words * priors.gamma
+        work.masses[topic] = work.tokens_on[topic] + priors.word_mass
         work.padding[topic] = 0 if topic < priors.topics else ABSENT
 
     for user in range(len(texts.user_starts) - 1):
@@ -254,7 +252,6 @@ def sweep_shard(
                     topics[answer],
                     word_topic,
                     priors,
-                    inverse_temperature,
                     work,
                     stream,
                 )

@@ -1,14 +1,15 @@
 """PTEM for the loop in `fit/`: a round is an EM iteration, and the adjusted model follows the last."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
 
 from ptem_spark.common.progress import Progress
+from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.engines.stages import Stages
 from ptem_spark.models.base import Fit, Model, Part, Result, ShardCode, Stage
-from ptem_spark.models.ptem import adjusted, assessment, em, shard_tables, start, steps
+from ptem_spark.models.ptem import adjusted, assessment, em, shard_tables, steps
 from ptem_spark.models.ptem.assessment import PtemAssessment
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.coefficients import coefficients
@@ -16,16 +17,18 @@ from ptem_spark.models.ptem.diagnostics import diagnostics
 from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.verdict import verdict
+from ptem_spark.models.start import Starter
+from ptem_spark.settings import Settings
 
 # The length of each E-step, in units of `--draws`. Short ones bring θ close. Late ones grow, in
 # case it is their own Monte Carlo error that keeps them from converging.
 LENGTHS = (0.1, 0.4, *[1] * 8, *[2] * 4, 4)
 SHORT_ITERATIONS = 2
+SETTLING_SWEEPS = 15
 
 
 class Ptem(Model[Iteration, PtemAssessment]):
     round_type, assessment_type, round_name = Iteration, PtemAssessment, "em"
-    trial_rounds, search_resolution = SHORT_ITERATIONS, 1.15
     shard_code = ShardCode(
         Shard,
         State,
@@ -34,20 +37,33 @@ class Ptem(Model[Iteration, PtemAssessment]):
         shard_tables.shard_parts,
     )
 
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        super().__init__(corpus, settings)
+        self.starter = Starter()
+        # eAIC needs a good θ, but completion needs none.
+        self.trial_rounds = SHORT_ITERATIONS if settings.choose_by == "paper" else 1
+
     def start(self, stage: Stage, trial: Iteration | None, is_warm: bool) -> Iteration:
-        chain = Chain(stage)
-        stage.begin("start", None if trial or is_warm else start.planned_sweeps(stage.problem))
+        stage.begin("start", None)
         if trial:
-            start.take_in_held_out(chain, trial.theta)
-            started = Iteration(
-                theta=trial.theta, sweeps=0, next_number=1, trial_sweeps=trial.sweeps
-            )
+            stage.engine.run(steps.forget_draws)
+            # This sweep takes in the answers that the trial held out.
+            (chain := Chain(stage, trial)).sweep(trial.theta)
+            chain.note_topics()
+            theta, first = trial.theta, 1
         else:
-            (start.warm_start if is_warm else start.cold_start)(chain)
-            first = SHORT_ITERATIONS if is_warm else 0
-            started = Iteration(theta=em.first_theta(chain), sweeps=0, next_number=first)
+            is_papers = self.settings.start == "random" and self.settings.priors == "paper"
+            sweeps = 0 if is_papers and not is_warm else SETTLING_SWEEPS
+            self.starter.start(chain := Chain(stage), is_warm, sweeps)
+            theta, first = em.first_theta(chain), SHORT_ITERATIONS if is_warm else 0
         chain.inherit_ids()
-        return replace(started, sweeps=chain.sweeps)
+        return Iteration(
+            theta=theta,
+            sweeps=chain.sweeps,
+            next_number=first,
+            trial_sweeps=trial.sweeps if trial else 0,
+            **chain.carried,
+        )
 
     def advance(self, stage: Stage, last: Iteration) -> Iteration:
         wanted = round(self.settings.draws * LENGTHS[min(last.next_number, len(LENGTHS) - 1)])
@@ -55,12 +71,11 @@ class Ptem(Model[Iteration, PtemAssessment]):
         burn_in = min(self.settings.burn_in, left // 2)
         draws = min(wanted, left - burn_in)
         stage.begin(f"EM iteration {last.next_number + 1}", burn_in + draws)
-        (chain := Chain(stage)).recount()
-        return em.iterate(chain, last, burn_in, draws)
+        return em.iterate(Chain(stage, last), last, burn_in, draws)
 
     def end_round(self, stage: Stage, done: Iteration, is_last: bool) -> None:
         if is_last:
-            measured, alpha = len(done.log_joints), stage.problem.alpha
+            measured, alpha = len(done.log_joints), done.alpha
             stage.engine.run(
                 steps.summarize_draws, draws=done.draws, measured=measured, alpha=alpha
             )
@@ -68,7 +83,7 @@ class Ptem(Model[Iteration, PtemAssessment]):
             stage.engine.run(steps.forget_draws)
 
     def assess(self, stage: Stage, last: Iteration) -> PtemAssessment:
-        return assessment.assess(stage.engine, stage.problem, last)
+        return assessment.assess(stage, last)
 
     def summarize(
         self, fit: Fit[Iteration, PtemAssessment], stages: Stages, progress: Progress
@@ -76,18 +91,18 @@ class Ptem(Model[Iteration, PtemAssessment]):
         chosen = fit.chosen
         last, answers = chosen.last, chosen.assessment.answers_by_topic
         with progress.stage("adjust"):
-            models = adjusted.fit_models(stages, chosen.problem, chosen.stage, last.theta)
+            models = adjusted.fit_models(stages, chosen.problem, chosen.stage, last)
         rows = coefficients(last, models)
-        is_adjusted = all(m.pooled.converged for m in models.values())
+        pooled = [model.pooled for model in models.values()]
         summary = fit.summary(
             sweeps=last.trial_sweeps + last.sweeps,
             em_iterations=chosen.rounds,
-            converged=last.converged and is_adjusted,
+            converged=last.converged and all(model.converged for model in pooled),
             eaic=chosen.assessment.criterion,
         )
         return Result(
             summary,
-            diagnostics(fit, is_adjusted),
+            diagnostics(fit, pooled),
             verdict(models, rows),
             {
                 "answers": answers,

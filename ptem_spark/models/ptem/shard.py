@@ -30,9 +30,8 @@ class State(TopicState):
     squares: Array
     """Of x and x², (U, K)."""
     # The estimates of a chain that has ended.
-    best_topics: Array
     topic_probability: Array
-    """Equation 4.1, and the share of draws that agree with it, (A,)."""
+    """The share of draws that agree with `best_topics` (equation 4.1), (A,)."""
     interest: Array
     """Equation 4.3, (U, K)."""
     expertise: Array

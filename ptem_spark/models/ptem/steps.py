@@ -9,8 +9,9 @@ from ptem_spark.kernels.compiling import kernel
 from ptem_spark.kernels.lanes import padded
 from ptem_spark.kernels.randomness import key_of, open_stream
 from ptem_spark.models.base import NO_VALUES
-from ptem_spark.models.chain import log_dirichlet_multinomial
+from ptem_spark.models.convergence import renew_topics
 from ptem_spark.models.documents import UNASSIGNED
+from ptem_spark.models.priors import ALPHAS, log_interests
 from ptem_spark.models.ptem import gibbs
 from ptem_spark.models.ptem.cells import empty_cells
 from ptem_spark.models.ptem.shard import Shard, State
@@ -50,6 +51,15 @@ def recount(shard: Shard, state: State, *, words: int, topic_count: int) -> Arra
     return {"word_topic": counts_by_word(shard, state.topics, words, topic_count)}
 
 
+def note_topics(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    state.best_topics = state.topics.copy()
+    return {"documents": np.bincount(state.topics[state.topics >= 0], minlength=topic_count)}
+
+
+def weigh_alphas(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    return {"alphas": log_interests(counts_by_user(shard, state.topics, topic_count), ALPHAS)}
+
+
 @kernel
 def _count_visits(topics: Array, visits: Array) -> None:
     for answer in range(len(topics)):
@@ -65,9 +75,8 @@ def redraw(
     word_topic: Array,
     topic_count: int,
     alpha: float,
-    gamma: float,
+    word_prior: Array,
     theta: Array,
-    inverse_temperature: float,
     share: float,
     key: str,
 ) -> Arrays:
@@ -81,8 +90,7 @@ def redraw(
         shard.hash_fractions < share,
         state.topics,
         word_topic,
-        gibbs.Priors(topic_count, alpha, gamma),
-        inverse_temperature,
+        gibbs.Priors(topic_count, alpha, word_prior.astype(np.float32), float(word_prior.sum())),
         empty_cells(shard.most_answers, topic_count),
         open_stream(key, shard.index),
     )
@@ -115,12 +123,16 @@ def paper_terms(
         MomentSums(state.means, state.squares, np.zeros((shard.users, 2))) if is_counted else None
     )
     terms = vote_terms(shard, state.topics, topic_count, paper_features(shard), theta, sums)
-    log_topics = log_dirichlet_multinomial(counts_by_user(shard, state.topics, topic_count), alpha)
-    return terms | {"log_topics": np.array(log_topics)}
+    counts = counts_by_user(shard, state.topics, topic_count)
+    return terms | {"log_topics": log_interests(counts, alpha)}
+
+
+def end_draws(shard: Shard, state: State) -> Arrays:
+    return renew_topics(state, state.visits)
 
 
 def forget_draws(shard: Shard, state: State) -> Arrays:
-    state.keep_only("topics")
+    state.keep_only("topics", "best_topics")
     return {}
 
 
@@ -128,8 +140,6 @@ def summarize_draws(
     shard: Shard, state: State, *, draws: int, measured: int, alpha: float
 ) -> Arrays:
     """Turns the running sums into the estimates of equations 4.1 to 4.4."""
-    best = np.where(state.topics >= 0, state.visits.argmax(axis=1), UNASSIGNED)
-    state.best_topics = best.astype(np.int16)
     state.topic_probability = state.visits.max(axis=1) / draws
     interest = shard.sum_by_user(state.visits) / draws + alpha
     state.interest = interest / interest.sum(axis=1, keepdims=True)
@@ -145,5 +155,5 @@ def vote_totals(shard: Shard, state: State) -> Arrays:
 
 STEPS = (
     *(initialize, recount, sweep, counted_sweep, paper_terms, vote_totals),
-    *(begin_draws, forget_draws, summarize_draws),
+    *(note_topics, weigh_alphas, begin_draws, end_draws, forget_draws, summarize_draws),
 )

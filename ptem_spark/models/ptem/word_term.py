@@ -32,13 +32,14 @@ def _normalized(product: Lanes, power: Lanes) -> tuple[Lanes, Lanes]:
 
 @helper
 def _factor(
-    texts: Texts, token: int, word_topic: Array, block: int, own: Lanes, gamma: float
+    texts: Texts, token: int, word_topic: Array, block: int, own: Lanes, gamma: Array
 ) -> Lanes:
     # In the answer's own topic the count still holds the answer. There the product is the same
     # taken downward from count - 1, and -1 - repeats is `repeats ^ own`.
     place = np.uint64(token)
-    counts = lanes.load(word_topic, texts.words[place] * word_topic.shape[1] + block)
-    return lanes.to_floats(counts + (own ^ texts.repeats[place])) + gamma
+    word = texts.words[place]
+    counts = lanes.load(word_topic, word * word_topic.shape[1] + block)
+    return lanes.to_floats(counts + (own ^ texts.repeats[place])) + gamma[np.uint32(word)]
 
 
 @helper
@@ -48,14 +49,14 @@ def multiply_words(
     topic: int,
     word_topic: Array,
     masses: Array,
-    gamma: float,
+    gamma: Array,
     fractions: Array,
     powers: Array,
 ) -> None:
     """Sets `fractions * 2**powers` to each topic's word term, up to a common factor.
 
-    `word_topic`, (D, K+), counts the answer in `topic`. `masses`, each topic's tokens plus D·γ, does
-    not. It and the two results are (K+,).
+    `word_topic`, (D, K+), counts the answer in `topic`. `masses`, each topic's tokens plus Σγ, does
+    not. It and the two results are (K+,), and `gamma` is (D,).
     """
     first, last = texts.token_starts[answer], texts.token_starts[answer + 1]
     for block in range(0, word_topic.shape[1], WIDTH):
@@ -93,13 +94,11 @@ def weigh_topics(
     powers: Array,
     padding: Array,
     interest: Array,
-    inverse_temperature: float,
     weights: Array,
 ) -> float:
     """Sets `weights` to `interest` times the word term, the largest term near 1; returns their sum.
 
-    `padding` is ABSENT for lanes past the last topic and 0 elsewhere. An `inverse_temperature` under 1 raises
-    the word term to about that power, reading a float's bits as its logarithm.
+    `padding` is ABSENT for lanes past the last topic and 0 elsewhere.
     """
     highest = lanes.integers(ABSENT)
     for block in range(0, len(weights), WIDTH):
@@ -109,11 +108,6 @@ def weigh_topics(
     for block in range(0, len(weights), WIDTH):
         power = lanes.load(powers, block) + lanes.load(padding, block) - top
         fraction = lanes.load(fractions, block)
-        if inverse_temperature < 1:
-            logarithm = (lanes.to_floats(power) + fraction - 1) * inverse_temperature
-            fixed = lanes.to_integers(lanes.maximum(logarithm, LOWEST_POWER) * 2**FRACTION_BITS)
-            power = fixed >> FRACTION_BITS
-            fraction = lanes.from_bits((fixed & FRACTION_MASK) | ONE_BITS)
         power = lanes.maximum(power, LOWEST_POWER)
         bits = lanes.to_bits(fraction) + power * 2**FRACTION_BITS
         kept = lanes.mask_where_equal(power, LOWEST_POWER) ^ -1

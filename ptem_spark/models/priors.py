@@ -1,0 +1,84 @@
+"""The Dirichlet priors on words and on interests, and the strengths that the counts make likeliest."""
+
+import math
+
+import numpy as np
+from scipy import optimize, special
+
+from ptem_spark.common.arrays import Array
+from ptem_spark.settings import Settings
+
+PAPER_ALPHA_TOTAL, PAPER_GAMMA = 50, 0.01
+FIRST_ALPHA, FIRST_GAMMA = 0.3, 0.3
+"""Where learning starts. γ is the mean over words."""
+SMALLEST_GAMMA = 1e-6
+ALPHAS = np.geomspace(1e-3, 1e3, 281)
+"""Shards weigh all of these at once, so learning α takes one pass over them."""
+LOG_ALPHA_DEVIATION = 2.0
+"""Of a weak prior on log α. It decides where nobody has two answers."""
+
+
+def learns_alpha(settings: Settings) -> bool:
+    return settings.priors == "learned" and settings.alpha is None
+
+
+def learns_gamma(settings: Settings) -> bool:
+    return settings.priors == "learned" and settings.gamma is None
+
+
+def first_alpha(settings: Settings, topic_count: int) -> float:
+    return settings.alpha or (
+        FIRST_ALPHA if learns_alpha(settings) else PAPER_ALPHA_TOTAL / topic_count
+    )
+
+
+def first_gamma(settings: Settings) -> float:
+    return settings.gamma or (FIRST_GAMMA if learns_gamma(settings) else PAPER_GAMMA)
+
+
+def word_shares(word_topic: Array) -> Array:
+    """p(w), (D,)."""
+    frequencies = word_topic.sum(axis=1) + 0.5
+    return np.asarray(frequencies / frequencies.sum())
+
+
+def centred(gamma: float, shares: Array) -> Array:
+    """γ_w = γ·D·p(w), so that no topic has to pay again for the site's everyday words."""
+    return np.asarray(np.maximum(gamma * len(shares) * shares, SMALLEST_GAMMA))
+
+
+def _log_rising(base: Array | float, steps: Array) -> Array:
+    return np.asarray(special.gammaln(base + steps) - special.gammaln(base))
+
+
+def log_words(word_topic: Array, word_prior: Array) -> float:
+    """log p(words | topics). `word_topic` is (D, K), and `word_prior` (D,)."""
+    words, topics = np.nonzero(word_topic)
+    cells = _log_rising(word_prior[words], word_topic[words, topics]).sum()
+    return float(cells - _log_rising(word_prior.sum(), word_topic.sum(axis=0)).sum())
+
+
+def log_interests(counts: Array, alphas: Array | float) -> Array:
+    """log p(topics | α) for each α. `counts` has a row for each user or source."""
+    alphas = np.asarray(alphas)[..., None]
+    sizes, cells = np.unique(counts[counts > 0], return_counts=True)
+    totals, rows = np.unique(counts.sum(axis=1), return_counts=True)
+    above = (cells * _log_rising(alphas, sizes)).sum(axis=-1)
+    return np.asarray(above - (rows * _log_rising(alphas * counts.shape[1], totals)).sum(axis=-1))
+
+
+def likeliest_alpha(log_likelihoods: Array) -> float:
+    """From `log_interests` at ALPHAS."""
+    log_prior = -((np.log(ALPHAS / FIRST_ALPHA) / LOG_ALPHA_DEVIATION) ** 2) / 2
+    return float(ALPHAS[np.argmax(log_likelihoods + log_prior)])
+
+
+def likeliest_gamma(word_topic: Array, shares: Array) -> float:
+    """At most the strength of the corpus itself, which is where one topic would take it."""
+    words = len(shares)
+    found = optimize.minimize_scalar(
+        lambda log_gamma: -log_words(word_topic, centred(math.exp(log_gamma), shares)),
+        bounds=(math.log(1e-3), math.log(max(word_topic.sum() / words, 1))),
+        options={"xatol": 0.02},
+    )
+    return math.exp(found.x)
