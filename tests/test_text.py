@@ -11,9 +11,8 @@ from ptem_spark.settings import Settings
 
 
 def words(body, **rules):
-    return " ".join(
-        tokenize(pa.array([body], pa.string()), TextRules.of(Settings(**rules)))[0].as_py()
-    )
+    (text,) = tokenize(pa.array([body], pa.string()), TextRules.of(Settings(**rules))).to_pylist()
+    return text.replace("\n", " ")
 
 
 @pytest.mark.parametrize(
@@ -51,10 +50,10 @@ def test_code_and_urls_can_be_kept():
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.text("ab <>/&;-\né.p")))
+@given(st.lists(st.text("ab <>/&;-\né.p$`[]C猫"), max_size=4))
 def test_a_body_has_the_same_words_in_any_batch(bodies):
     together = tokenize(pa.array(["pad", *bodies], pa.string())[1:], TextRules()).to_pylist()
-    assert [" ".join(found) for found in together] == [words(body) for body in bodies]
+    assert [found.replace("\n", " ") for found in together] == [words(body) for body in bodies]
 
 
 def test_a_lemma_is_shown_as_its_commonest_spelling():
@@ -95,5 +94,5 @@ def test_languages_and_added_stop_words(tmp_path, language, text, expected):
     rules = TextRules.of(
         Settings(language=language, stop_words=["thanks,é", f"@{tmp_path}/words.txt"])
     )
-    spellings = Counter(tokenize(pa.array([text]), rules)[0].as_py())
+    spellings = Counter(tokenize(pa.array([text]), rules)[0].as_py().split())
     assert group_by_lemma(spellings, rules).words == expected

@@ -13,6 +13,7 @@ Code = Literal[
     "later_votes",
     "missing_questions",
     "not_converged",
+    "other_language",
     "partial_popularity",
     "placeholder_owner",
     "random_split",

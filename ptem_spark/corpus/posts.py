@@ -1,10 +1,10 @@
 """The input's posts, scanned once, tokenized and accounted for."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,13 +15,22 @@ from pyspark.sql import functions as F
 from ptem_spark.common.run_warnings import RunWarning, counted, warning
 from ptem_spark.corpus import audit as audits
 from ptem_spark.corpus.audit import BAD_ROW, KEPT, Audit, TableAudit
+from ptem_spark.corpus.boilerplate import Boilerplate, find_boilerplate
+from ptem_spark.corpus.languages import language_warnings
 from ptem_spark.corpus.screening import missing_questions, screen
-from ptem_spark.corpus.text import TextRules, tokenize
+from ptem_spark.corpus.text import TextRules, tokenize, tokenize_titles
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.sources.fields import ANSWER, QUESTION, USER_FIELDS, VOTE_FIELDS
 from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
 from ptem_spark.spark.workers import lighten_worker
+
+HAS_TEXT = f"fate in ('{KEPT}', 'question')"
+WORD_COLUMNS = ("title_words", "body_words")
+SAMPLED_POSTS, SAMPLED_END = 20_000, 1000
+"""These bound the driver's memory. Of a long post it gets this many characters from each end."""
+
+Step = Callable[[pa.RecordBatch], pa.RecordBatch]
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,8 @@ class Posts:
     """The votes and the users, where the input has them."""
     warnings: list[RunWarning]
     placeholder_owners: list[str]
+    boilerplate: Boilerplate
+    """What the texts have lost."""
 
     @property
     def fingerprint(self) -> str:
@@ -111,37 +122,78 @@ class Posts:
         )
 
 
-def _tokenize_batches(
-    batches: Iterator[pa.RecordBatch], rules: TextRules
-) -> Iterator[pa.RecordBatch]:
-    lighten_worker()
-    for batch in batches:
-        title, body = tokenize(batch["title"], rules), tokenize(batch["body"], rules)
-        title_length = pc.list_value_length(title)
-        length = pc.add(title_length, pc.list_value_length(body))
-        # One string a post is far cheaper for the JVM to cache and shuffle than an array.
-        parts = (pc.binary_join(words, " ") for words in (title, body))
-        text = pc.ascii_trim_whitespace(pc.binary_join_element_wise(*parts, " "))
-        yield pa.record_batch(
-            {name: batch[name] for name in batch.column_names if name != "body"}
-            | {"text": pc.if_else(pc.greater(length, 0), text, None)}
-            | {"length": length, "title_length": title_length}
-        )
+def _tokenize(batch: pa.RecordBatch, rules: TextRules) -> pa.RecordBatch:
+    # One string a post is far cheaper for the JVM to cache and shuffle than an array.
+    title, body = tokenize_titles(batch["title"], rules), tokenize(batch["body"], rules)
+    return (
+        batch.drop_columns("body")
+        .append_column("title_words", title)
+        .append_column("body_words", body)
+    )
 
 
-def _tokenized(posts: DataFrame, rules: TextRules | None) -> DataFrame:
+def _word_counts(texts: pa.Array) -> pa.Array:
+    return pc.add(pc.count_substring(texts, " "), pc.not_equal(texts, "").cast(pa.int32()))
+
+
+def _join_text(batch: pa.RecordBatch, boilerplate: Boilerplate) -> pa.RecordBatch:
+    title, body = batch["title_words"], boilerplate.removed_from(batch["body_words"])
+    text = pc.ascii_trim_whitespace(pc.binary_join_element_wise(title, body, " "))
+    return pa.record_batch(
+        {name: batch[name] for name in batch.column_names if name not in WORD_COLUMNS}
+        | {"text": pc.if_else(pc.equal(text, ""), None, text)}
+        | {"length": _word_counts(text), "title_length": _word_counts(title)}
+    )
+
+
+def _mapped(frame: DataFrame, like: DataFrame, *steps: Step) -> DataFrame:
+    def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        lighten_worker()
+        for batch in batches:
+            yield reduce(lambda done, step: step(done), steps, batch)
+
+    return frame.mapInArrow(run, like.schema)
+
+
+def _textless(frame: DataFrame) -> DataFrame:
+    return frame.drop("body", *WORD_COLUMNS).selectExpr(
+        "*", "string(null) as text", "0 as length", "0 as title_length"
+    )
+
+
+def _tokenized(
+    posts: DataFrame, rules: TextRules | None, boilerplate: Boilerplate | None
+) -> DataFrame:
+    """While the boilerplate is still to be found, it has WORD_COLUMNS in place of `text`."""
     of_questions = {
         name: F.expr(f"if(fate = 'question', {name}, null)") for name in ("title", "tags")
     }
-    body = f"if(fate in ('{KEPT}', 'question'), body, null)"
+    body = f"if({HAS_TEXT}, body, null)"
     classified = audits.classify(posts).withColumns(of_questions | {"body": F.expr(body)})
     classified = classified.drop("deletion_date")
-    textless = classified.drop("body").selectExpr(
-        "*", "string(null) as text", "0 as length", "0 as title_length"
-    )
     if rules is None:
-        return textless
-    return classified.mapInArrow(partial(_tokenize_batches, rules=rules), textless.schema)
+        return _textless(classified)
+    steps: list[Step] = [partial(_tokenize, rules=rules)]
+    like = classified.drop("body").selectExpr("*", *(f"string(null) as {c}" for c in WORD_COLUMNS))
+    if boilerplate is not None:
+        steps, like = [*steps, partial(_join_text, boilerplate=boilerplate)], _textless(classified)
+    return _mapped(classified, like, *steps)
+
+
+def _sample(frame: DataFrame, audit: Audit) -> tuple[pa.Array, pa.Array]:
+    """The words and threads of some posts, which their ids alone choose."""
+    posts = audit.answers + audit.dropped["question"]
+    ends = f"concat(left(body_words, {SAMPLED_END}), '\\n', right(body_words, {SAMPLED_END}))"
+    rows = (
+        frame.where(f"{HAS_TEXT} and body_words != ''")
+        .where(f"pmod(xxhash64(id), {max(posts, 1)}) < {SAMPLED_POSTS}")
+        .selectExpr(
+            f"if(length(body_words) > {2 * SAMPLED_END}, {ends}, body_words)",
+            "xxhash64(if(fate = 'question', id, coalesce(parent_id, id)))",
+        )
+        .collect()
+    )
+    return pa.array([r[0] for r in rows], pa.string()), pa.array([r[1] for r in rows], pa.int64())
 
 
 def _bad_row_warnings(
@@ -157,15 +209,25 @@ def _bad_row_warnings(
 
 
 @contextmanager
-def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> Iterator[Posts]:
-    """The result is cached until the block ends. Without `rules`, it has no text."""
+def read_posts(
+    forum: Forum,
+    rules: TextRules | None,
+    allow_bad_rows: bool,
+    boilerplate: Boilerplate | None = None,
+) -> Iterator[Posts]:
+    """The result is cached until the block ends. Without `rules`, it has no text.
+
+    `boilerplate` is that of a run which the posts are new to. Otherwise their own is found.
+    """
+    if not (rules and rules.finds_terms):
+        boilerplate = Boilerplate()
     with ExitStack() as caches:
 
         def cached(frame: DataFrame) -> DataFrame:
             caches.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist)
             return frame
 
-        posts, others = cached(_tokenized(forum.posts, rules)), {}
+        posts, others = cached(_tokenized(forum.posts, rules, boilerplate)), {}
         with passing_on_input_errors():
             audit = (screened := screen(posts, forum, allow_bad_rows)).audit
             for role, table, fields in (
@@ -178,4 +240,12 @@ def read_posts(forum: Forum, rules: TextRules | None, allow_bad_rows: bool) -> I
                     if not allow_bad_rows and role == "votes":
                         audits.refuse_bad_rows(role, found.bad_rows, found.first_problem)
         warnings = forum.warnings + screened.warnings + _bad_row_warnings(audit, others)
-        yield Posts(screened.frame, audit, others, warnings, screened.placeholder_owners)
+        frame = screened.frame
+        if boilerplate is None:
+            assert rules is not None
+            texts, threads = _sample(frame, audit)
+            warnings += language_warnings(texts, rules.language)
+            boilerplate = find_boilerplate(texts, threads)
+            join_text = partial(_join_text, boilerplate=boilerplate)
+            frame = cached(_mapped(frame, _textless(frame), join_text))
+        yield Posts(frame, audit, others, warnings, screened.placeholder_owners, boilerplate)

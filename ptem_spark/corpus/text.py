@@ -4,7 +4,7 @@ import html
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import resources
 
 import numpy as np
@@ -12,22 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from ptem_spark.common.arrays import offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
+from ptem_spark.corpus import markup, terms, unspaced
 from ptem_spark.settings import Settings
 
-HIDDEN = r"<!--.*?-->|<script\b.*?</script>|<style\b.*?</style>"
-CODE_BLOCK = r"<pre\b.*?</pre>|<code\b[^>]*>[^<]*\n[^<]*</code>|```.*?```"
-TAG = r"""</?[a-z](?:[^<>"']|"[^"<]*"|'[^'<]*')*>|</?[a-z][^<>]*>"""
 URL = regex.compile(
     r"\b(?:[a-z]{2,10}://|www\.|mailto:).*|(?<![\w.+-])[\w.+-]++(?:@\w+\.|(?<=\w\.[a-z]{2,3})/).*"
 )
 WORD = {
-    "terms": regex.compile(r"[\p{L}\p{M}\p{N}]+(?:-[\p{L}\p{M}\p{N}]+)*"),
-    "unicode": regex.compile(r"[\p{L}\p{M}\p{N}]+(?:-[\p{L}\p{M}\p{N}]+)*"),
+    "terms": terms.TERM,
+    "unicode": regex.compile(terms.PLAIN_WORD),
     "paper": regex.compile(r"[a-z]+(?:-[a-z]+)*"),
 }
 LETTER = regex.compile(r"\p{L}")
-SHORTEST_WORD, LONGEST_WORD = 2, 40
+LONGEST_WORD = 40
+LONGEST_CACHED = 64
+"""Where a script has no spaces, a run between two of them is a whole paragraph."""
 
 
 def _folded(text: str, language: str) -> str:
@@ -60,32 +60,42 @@ class TextRules:
         keep_code, keep_urls = settings.keep_code or paper, settings.keep_urls or paper
         return cls(settings.tokens, keep_code, keep_urls, settings.language, added)
 
+    @property
+    def finds_terms(self) -> bool:
+        return self.tokens == "terms"
+
 
 @cache
 def _splitter(rules: TextRules) -> Callable[[str], tuple[str, ...]]:
     word, stopped = WORD[rules.tokens], stop_words(rules.language) | set(rules.stop_words)
+    unescape, url, shortest = (
+        (terms.as_typed, terms.URL, 1) if rules.finds_terms else (html.unescape, URL, 2)
+    )
 
-    @lru_cache(maxsize=2**18)
     def words_of(chunk: str) -> tuple[str, ...]:
-        text = _folded(html.unescape(chunk), rules.language)
-        if not rules.keep_urls:
-            text = " ".join(URL.sub("", part) for part in text.split())
+        text = _folded(unescape(chunk), rules.language)
+        if rules.finds_terms and not text.isascii():
+            text = unspaced.with_spaces(text)
+        parts = text.split()
+        if not rules.keep_urls and ("." in text or ":" in text):
+            parts = [url.sub("", part) for part in parts]
+            if rules.finds_terms:
+                parts = [terms.SUFFIX.sub("", part) for part in parts]
         return tuple(
             found
-            for found in word.findall(text)
-            if SHORTEST_WORD <= len(found) <= LONGEST_WORD
+            for part in parts
+            for found in word.findall(part)
+            if shortest <= len(found) <= LONGEST_WORD
             and found not in stopped
             and LETTER.search(found)
         )
 
-    return words_of
+    cached = lru_cache(maxsize=2**18)(words_of)
+    return lambda chunk: cached(chunk) if len(chunk) <= LONGEST_CACHED else words_of(chunk)
 
 
-def tokenize(bodies: pa.Array, rules: TextRules) -> pa.ListArray:
-    """Each body's words in order, in lower case and without stop words."""
-    markup = [HIDDEN, TAG] if rules.keep_code else [HIDDEN, CODE_BLOCK, TAG]
-    plain = pc.replace_substring_regex(bodies.fill_null(""), "(?is)" + "|".join(markup), " ")
-    chunks = pc.ascii_split_whitespace(plain)
+def _words(texts: pa.Array, rules: TextRules) -> pa.ListArray:
+    chunks = pc.ascii_split_whitespace(texts)
     # Text repeats itself, so Python sees each distinct run between spaces once.
     coded = chunks.flatten().dictionary_encode()
     words_by_code = pa.array(
@@ -95,6 +105,45 @@ def tokenize(bodies: pa.Array, rules: TextRules) -> pa.ListArray:
     first_chunk = offsets_of(pc.list_value_length(chunks).to_numpy())
     first_word = words_by_chunk.offsets.to_numpy()[first_chunk].astype(np.int32)
     return pa.ListArray.from_arrays(first_word, words_by_chunk.flatten())
+
+
+def _lines(texts: pa.Array, rules: TextRules) -> pa.Array:
+    if not rules.finds_terms:
+        return pc.binary_join(_words(texts, rules), " ")
+    lines = pc.split_pattern(terms.without_stray_letters(texts, stop_words(rules.language)), "\n")
+    spelled = pc.binary_join(_words(lines.flatten(), rules), " ")
+    return joined(lines.offsets.to_numpy(), spelled, pc.not_equal(spelled, ""), "\n")
+
+
+def joined(starts: Array, parts: pa.Array, kept: pa.Array, separator: str) -> pa.Array:
+    """A text for each run of `parts`, of those that are `kept`."""
+    starts = offsets_of(np.asarray(kept))[starts].astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(starts, parts.filter(kept)), separator)
+
+
+def tokenize(bodies: pa.Array, rules: TextRules) -> pa.Array:
+    """Each body's words in order, in lower case and without stop words.
+
+    A space parts two words, or with `--tokens terms` a line break where the post has one.
+    """
+    bodies = bodies.fill_null("")
+    if not rules.finds_terms:
+        return _lines(markup.without_tags(bodies, rules.keep_code), rules)
+    own_text = partial(markup.own_text, keep_code=rules.keep_code, keep_urls=rules.keep_urls)
+    texts = _lines(own_text(bodies, keep_quotes=False), rules)
+    # Whoever answers with a quotation alone has made it their answer.
+    is_empty = pc.and_(pc.equal(texts, ""), pc.not_equal(bodies, ""))
+    if not is_empty.true_count:
+        return texts
+    quoted = _lines(own_text(bodies.filter(is_empty), keep_quotes=True), rules)
+    return pc.replace_with_mask(texts, is_empty, quoted)
+
+
+def tokenize_titles(titles: pa.Array, rules: TextRules) -> pa.Array:
+    """A title is plain text, in which "<div>" is a word. Sites do render its formulas."""
+    if not rules.finds_terms:
+        return tokenize(titles, rules)
+    return _lines(markup.without_tex(titles.fill_null("")), rules)
 
 
 def coded_words(texts: pa.ChunkedArray | pa.Array) -> pa.ListArray:

@@ -69,7 +69,7 @@ class Vocabulary:
 
 
 def group_by_lemma(spelling_counts: dict[str, int], rules: TextRules) -> Vocabulary:
-    lemmatize = load_lemmatizer(rules.language)
+    lemmatize = load_lemmatizer(rules.language, keeps_names=rules.finds_terms)
     stopped = set(map(lemmatize, rules.stop_words))
     # A stem, unlike a lemma, can be spelled like a stop word that it has nothing to do with.
     if rules.language == "english":

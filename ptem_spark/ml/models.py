@@ -13,13 +13,13 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ptem_spark.common.run_warnings import RunWarning
-from ptem_spark.corpus.posts import Posts, read_posts
-from ptem_spark.corpus.text import TextRules, coded_words
+from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
 from ptem_spark.ml.params import validated
-from ptem_spark.pipeline.applying import read_as_fitted
+from ptem_spark.pipeline.applying import new_posts, read_as_fitted
 from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.pipeline.route import routed
 from ptem_spark.pipeline.score import scored, scoring_warnings
@@ -107,8 +107,7 @@ class RunModel(Model, MLReadable[Any], MLWritable):
         )
 
     def _posts(self, forum: Forum) -> Posts:
-        settings = self.run.settings
-        with read_posts(forum, TextRules.of(settings), settings.allow_bad_rows) as posts:
+        with new_posts(forum, self.run, self.run.settings.allow_bad_rows) as posts:
             raise_warnings(posts.warnings)
             return posts
 

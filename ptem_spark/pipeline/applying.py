@@ -1,17 +1,19 @@
 """New posts that a run is applied to, and the folder that gets the result."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from pyspark.sql import SparkSession
 
 from ptem_spark.common.progress import log_warnings
+from ptem_spark.corpus.boilerplate import Boilerplate
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.files.location import Location
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import BOILERPLATE
 from ptem_spark.settings import Execution, Parsing
 from ptem_spark.sources.layout import Layout
 from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
@@ -38,6 +40,12 @@ def read_as_fitted(
     return read_forum(spark, tables, parsing, purpose, fitted.column)
 
 
+def new_posts(forum: Forum, run: Run, allow_bad_rows: bool) -> AbstractContextManager[Posts]:
+    """They lose the run's boilerplate, so that a post's words never depend on the other new ones."""
+    boilerplate = Boilerplate.from_rows(run.rows(BOILERPLATE))
+    return read_posts(forum, TextRules.of(run.settings), allow_bad_rows, boilerplate)
+
+
 @contextmanager
 def applying(
     run: Run, purpose: Purpose, source: str, output: str, parsing: Parsing, execution: Execution
@@ -46,10 +54,8 @@ def applying(
     with (
         replacing(output, execution.scratch) as draft,
         open_input(source, parsing, execution, draft.scratch, draft.shared) as (spark, layout),
-        read_posts(
-            read_as_fitted(spark, layout, run, purpose, parsing),
-            TextRules.of(run.settings),
-            parsing.allow_bad_rows,
+        new_posts(
+            read_as_fitted(spark, layout, run, purpose, parsing), run, parsing.allow_bad_rows
         ) as posts,
     ):
         log_warnings(posts.warnings)

@@ -15,13 +15,14 @@ from ptem_spark.corpus.lemmas import load_lemmatizer
 from ptem_spark.corpus.posts import read_posts
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import CatalogFailed, describe
+from ptem_spark.files.parquet import write_part
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.pipeline import catalog, refit
 from ptem_spark.pipeline.frames import write_bad_rows, write_frame
 from ptem_spark.pipeline.job import Job, Outcome, attempt
 from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_input
 from ptem_spark.results.run import Run
-from ptem_spark.results.table_names import UNMODELLED, public_tables
+from ptem_spark.results.table_names import BOILERPLATE, UNMODELLED, public_tables
 from ptem_spark.settings import Execution, Publishing, Settings
 from ptem_spark.sources.layout import find_table
 from ptem_spark.sources.posts import Forum, read_forum
@@ -67,6 +68,8 @@ def _fit_forum(
                 job, bool(latest), settings, posts.audit.rows, corpus.answers
             )
             write_bad_rows(posts, draft.folder / "bad_rows")
+            if posts.boilerplate.passages:
+                write_part(draft.folder / BOILERPLATE, 0, posts.boilerplate.to_table())
             if KINDS[settings.model].models_votes and corpus.answers_left_out:
                 write_frame(unmodelled_answers(posts, settings), draft.folder / UNMODELLED)
             history, warnings = indexing.result(), warnings + screening.result()

@@ -6,8 +6,8 @@ from ptem_spark.settings import Settings
 OF_EVERY_MODEL = ("topics", "topic_words", "spellings", "selection", "users")
 OF_SOME_MODEL = dict.fromkeys(name for kind in KINDS.values() for name in kind.tables)
 OF_ROUTING = ("topic_demand", "topic_threads")
-UNMODELLED = "unmodelled_answers"
-PRIVATE = ("routing_posts", "routing_terms", UNMODELLED, "bad_rows")
+UNMODELLED, BOILERPLATE = "unmodelled_answers", "boilerplate"
+PRIVATE = ("routing_posts", "routing_terms", UNMODELLED, BOILERPLATE, "bad_rows")
 """These hold the input's own text, or serve only `route` and `score`. No catalog gets them."""
 PUBLIC = (*OF_EVERY_MODEL, *OF_SOME_MODEL, *OF_ROUTING, "changes")
 EVERY_TABLE = (*PUBLIC, *PRIVATE)

@@ -14,7 +14,7 @@ from scipy import sparse
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.discussions import Discussions
-from ptem_spark.corpus.text import TextRules, coded_words, tokenize
+from ptem_spark.corpus.text import TextRules, coded_words, tokenize_titles
 from ptem_spark.corpus.vocabulary import TAG_MARK, Vocabulary, group_by_lemma
 
 STORED_COLUMNS = (
@@ -25,7 +25,7 @@ STORED_COLUMNS = (
 
 def terms_of(rows: pa.Table, rules: TextRules) -> pa.ListArray:
     """From `text`, `title` and `tags`. The text already has the title's words, so they count twice."""
-    title = pc.binary_join(tokenize(rows["title"].combine_chunks(), rules), " ")
+    title = tokenize_titles(rows["title"].combine_chunks(), rules)
     tags = pc.replace_substring_regex(pc.utf8_lower(rows["tags"]), r"(\S+)", rf"{TAG_MARK}\1")
     parts = (part.cast(pa.large_string()).fill_null("") for part in (rows["text"], title, tags))
     return coded_words(pc.binary_join_element_wise(*parts, pa.scalar(" ", pa.large_string())))

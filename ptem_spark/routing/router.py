@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.ids import as_published, places_of
+from ptem_spark.corpus.boilerplate import Boilerplate
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.errors import InputError
 from ptem_spark.results.manifest import RoutingEntry
 from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import BOILERPLATE
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Features, Topics, blend, without_askers
 from ptem_spark.routing.history import History, Questions, terms_of
@@ -59,6 +60,7 @@ class Router:
     features: Features
     weights: dict[str, float]
     rules: TextRules
+    boilerplate: Boilerplate
     labels: list[str]
 
     @classmethod
@@ -70,7 +72,8 @@ class Router:
             Evidence.of_all(history, settings.min_candidate_answers), Topics.of(classifier, history)
         )
         labels = run.table("topics", ["label"])["label"].to_pylist()
-        return cls(features, weights, TextRules.of(settings), labels)
+        boilerplate = Boilerplate.from_rows(run.rows(BOILERPLATE))
+        return cls(features, weights, TextRules.of(settings), boilerplate, labels)
 
     @property
     def evidence(self) -> Evidence:
@@ -171,7 +174,7 @@ class Router:
     def route_text(
         self, text: str, tags: str | None, asker: str | None, routing: Routing
     ) -> pa.Table:
-        words = pc.binary_join(tokenize(pa.array([text], pa.string()), self.rules), " ")
+        words = self.boilerplate.removed_from(tokenize(pa.array([text], pa.string()), self.rules))
         given = {
             "question_id": "",
             "user_id": asker,
