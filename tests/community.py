@@ -7,6 +7,7 @@ User 10·t + 1 is the authority on theme t, and writes the accepted answers ther
 import numpy as np
 import pandas as pd
 
+from ptem_spark import open_run
 from ptem_spark.simulation.themes import THEMES
 
 THEME_WORDS = [words.split() for words in THEMES.values()][:4]
@@ -16,6 +17,12 @@ START = pd.Timestamp("2020-01-01")
 
 def authority_on(theme):
     return 10 * theme + 1
+
+
+def topics_of_themes(store):
+    """Each theme's topic in a fit of the community: where its second word is most probable."""
+    words = open_run(store).table("topic_words").to_pandas().sort_values("probability")
+    return [int(words[words.word == own[1]].topic.iloc[-1]) for own in THEME_WORDS]
 
 
 def community(threads=240, seed=0):

@@ -47,6 +47,8 @@ def test_a_pipeline_fits_saves_loads_and_transforms(ptem, posts, tmp_path):
     own = fitted.stages[1].run.table("answers").to_pandas().set_index("answer_id")
     assert len(rows) == posts.count() - 3
     assert rows.topic[own.index].tolist() == own.topic.tolist()
+    asked = rows.query("post_type_id == 1")
+    assert asked.topic.tolist() == own.groupby("question_id").topic.max()[asked.index].tolist()
     assert rows.expected_votes.notna().tolist() == (rows.post_type_id == 2).tolist()
     assert loaded.stages[1].uid == fitted.stages[1].uid
 

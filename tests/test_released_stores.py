@@ -4,7 +4,15 @@ import pytest
 
 from ptem_spark import open_run
 from tests.community import authority_on, community
-from tests.support import command, contents, latest, manifest_of, released_store, table_of
+from tests.support import (
+    command,
+    contents,
+    latest,
+    manifest_of,
+    released_store,
+    table_of,
+    warnings_of,
+)
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
@@ -15,6 +23,9 @@ def test_a_released_store_opens_whole(release, tmp_path):
     assert len(old.table("answers")) == old.manifest["corpus"]["answers"]
     assert all(len(old.table(name)) for name in old.table_names)
     user = old.table("users")["user_id"][0]
+    assert old.table("topics")["top_tags"].null_count == old.manifest["fit"]["topics"]
+    assert command("label", store, "--topic", 0, "Named")[0] == 0
+    assert "Topic 0: Named" in command("show", store, "--topic", 0)[1]
     for name, *flags in (["show"], ["show", "--topic", 0], ["show", "--user", user], ["report"]):
         assert command(name, store, *flags)[0] == 0
 
@@ -28,6 +39,7 @@ def test_a_store_of_0_1_0_scores_and_routes_after_a_refit(ptem, forum, tmp_path)
     assert manifest_of(store)["lineage"]["previous_run"] == old
     assert "What changed" in (latest(store) / "report.html").read_text()
     assert ptem("route", store, "--text", "dough")[0] == 0
+    assert "`ptem fit` would give better topics" in warnings_of(store)["old_topic_settings"]
 
 
 def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_path):
@@ -39,7 +51,10 @@ def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_
     assert "for 90 questions" in ptem("route", store, source, "--output", tmp_path / "routed")[1]
     status, out, errors = ptem("score", store, source, "--output", tmp_path / "scores")
     assert (status, "scores of" in out, "no record of the answers" in errors) == (0, True, True)
+    settings = open_run(store).manifest["settings"]
     assert ptem("refit", source, "--output", store)[0] == 0
+    assert (manifest_of(store)["settings"], settings["context"]) == (settings, False)
+    assert list(warnings_of(store)) == ["old_topic_settings"]
     both = before.merge(table_of(store, "answers").to_pandas(), on="answer_id")
     assert (len(both), (both.topic_x == both.topic_y).all()) == (len(before), True)
     assert (manifest_of(store)["lineage"]["previous_run"], contents(old)) == (old.name, written)

@@ -19,7 +19,7 @@ from ptem_spark.routing.learning import (
     _check,
     fit_weights,
 )
-from tests.community import THEME_WORDS, authority_on
+from tests.community import THEME_WORDS, authority_on, topics_of_themes
 from tests.support import THREAD_FIT, manifest_of, table_of
 
 
@@ -175,6 +175,34 @@ def test_score_follows_the_model_for_known_and_unseen_users(ptem, site, site_sto
     assert ptem("score", site_stores("cat"), site, "--output", tmp_path / "out")[0] == 2
 
 
+def test_mrr_of_all_counts_a_best_responder_who_is_no_candidate_as_zero():
+    rankings, best = Rankings("routing"), np.array([0, -1, 1, -1])
+    rankings.add("router", np.tile([2.0, 1.0], (4, 1)), best, np.ones((4, 2), bool))
+    found = {row["metric"]: (row["value"], row["threads"]) for row in rankings.metrics("router")}
+    assert (found["mrr"], found["mrr of all"]) == ((0.75, 2), (0.375, 4))
+
+
+def test_score_takes_an_answers_context_and_gives_questions_a_topic(
+    ptem, spark, site_stores, tmp_path
+):
+    store, topic_of = site_stores("ptem"), topics_of_themes(site_stores("ptem"))
+    own, asked = THEME_WORDS[1][1], THEME_WORDS[2][1]
+    answer = {"post_type_id": 2, "owner_user_id": 777, "body": f"{own} {own}"}
+    rows = [
+        # The title outweighs the answer's two words only if it counts three times.
+        {"id": 9001, "post_type_id": 1, "owner_user_id": 100, "title": asked, "body": "unheard"},
+        answer | {"id": 9002, "parent_id": 9001},
+        answer | {"id": 9003, "parent_id": 8000},
+    ]
+    posts = pd.DataFrame(rows).assign(creation_date=pd.Timestamp("2021-01-01"), score=0)
+    posts.to_parquet(source := tmp_path / "new.parquet")
+    assert "topics of 1 question " in ptem("score", store, source, "--output", tmp_path / "out")[1]
+    scores = pd.read_parquet(tmp_path / "out").set_index("answer_id")
+    assert scores.topic.to_dict() == {9002: topic_of[2], 9003: topic_of[1]}
+    questions = spark.read.parquet(str(tmp_path / "out" / "_questions"))
+    assert [tuple(row)[:2] for row in questions.collect()] == [(9001, topic_of[2])]
+
+
 @pytest.fixture
 def evaluate(ptem, tmp_path):
     """Gives the tables and the summary."""
@@ -216,6 +244,10 @@ def test_nothing_from_after_the_cut_reaches_a_prediction(evaluate, site):
     assert not first["metrics"].equals(second["metrics"])
     mrr = first["metrics"].query("task == 'routing' and metric == 'mrr'").set_index("method")
     assert (mrr.value["router"], mrr.ci_low["answer count"] > 0) == (1, True)
+    found = first["metrics"].set_index(["task", "metric", "method"]).value.sort_index()
+    assert found["tags", "ami"].keys().tolist() == ["ART", "AT", "C-AT", "LDA", "NMF", "PTEM"]
+    assert found["tags", "ami"][["PTEM", "NMF"]].tolist() == pytest.approx([1, 1])
+    assert "NMF" in page
     curves = first["perplexity"].groupby("model").perplexity
     assert (curves.last() < curves.first() / 2).all()
     assert (summary["warnings"], "as the votes table has them" in page) == ([], True)

@@ -156,7 +156,7 @@ def show(store: Store, *, user: str | None = None, topic: int | None = None) -> 
     user
         Print this user's interest and expertise by topic instead.
     topic
-        Print this topic's words and experts instead.
+        Print this topic's words, tags, typical threads and experts instead.
     """
     printer = _printer(_latest(store))
     if user is not None:
@@ -184,6 +184,38 @@ def report(store: Store, *, site_url: str | None = None) -> None:
         raise InputError(f"--site-url {site_url}: give an address that starts with https://.")
     with _holding_latest(store) as run:
         print(write_report(run, site_url))
+
+
+@app.command
+def label(
+    store: Store,
+    name: str | None = None,
+    *,
+    topic: int,
+    remove: Annotated[bool, Parameter(negative="")] = False,
+) -> None:
+    """Name a topic of the latest run. The name stays with the topic through refits.
+
+    Example: `ptem label beer --topic 3 "Storing beer"`
+
+    Parameters
+    ----------
+    name
+        It takes the place of the topic's label, and no other topic may have it.
+    topic
+        The topic's id, as `ptem show` lists it.
+    remove
+        Take the topic's name away, so that its words label it again.
+    """
+    from ptem_spark.report.run_page import refresh_report
+    from ptem_spark.store.naming import name_topic
+
+    if remove == (name is not None):
+        raise InputError("Give either a NAME or --remove.")
+    before = name_topic(store, topic, name)
+    with _holding_latest(store) as run:
+        refresh_report(run)
+        _printer(run).line(f'Topic {topic} is now "{run.labels[topic]}". It was "{before}".')
 
 
 @app.command
@@ -246,14 +278,14 @@ def score(
     parsing: Reading = DEFAULT_PARSING,
     execution: Running = DEFAULT_EXECUTION,
 ) -> None:
-    """Give the topic and expected votes of answers that the fit has not seen.
+    """Give the topic and expected votes of answers that the fit has not seen, and questions' topics.
 
     Example: `ptem score beer new-answers.parquet --output scores`
 
     Parameters
     ----------
     output
-        A folder for the scores, as Parquet.
+        A folder for the answers' scores, as Parquet. The questions' are in _questions inside it.
     """
     from ptem_spark.pipeline import score as pipeline
 

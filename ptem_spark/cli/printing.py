@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -15,6 +16,18 @@ PIPED_WIDTH = 120
 
 def number(value: float | None, pattern: str) -> str:
     return "-" if value is None else format(value, pattern)
+
+
+def _cell(content: object) -> Text | Group:
+    if not isinstance(content, list):
+        return Text(printable(content))
+    # An indented line stays so where it wraps.
+    return Group(
+        *(
+            Padding.indent(Text(printable(line).strip()), 2 * line.startswith(" "))
+            for line in content
+        )
+    )
 
 
 class Terminal:
@@ -35,9 +48,10 @@ class Terminal:
             self.line(f"Warning: {warning['text']}")
 
     def table(self, headers: list[str], rows: Iterable[Iterable[object]]) -> None:
+        """A cell that is a list has a line for each item."""
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for header in headers:
             table.add_column(header, overflow="fold")
         for row in rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
+            table.add_row(*map(_cell, row))
         self.console.print(table)

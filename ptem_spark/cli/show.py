@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
-from ptem_spark.errors import InputError
 from ptem_spark.results.run import Run
 from ptem_spark.results.titles import TERM_TITLES
 from ptem_spark.results.view import RunView, labelled
 
-SHOWN_WORDS, SHOWN_TOPICS, SHOWN_VOTE_BINS = 7, 10, 8
+SHOWN_WORDS, SHOWN_TAGS, TITLE_WIDTH = 7, 3, 100
+SHOWN_TOPICS, SHOWN_VOTE_BINS = 10, 8
 
 Columns = dict[str, str]
 """Each heading, and the pattern that a row is put into."""
@@ -36,14 +36,14 @@ LEADERS: dict[str, tuple[str, Columns]] = {
         {"User": "{user}", "Tokens": "{tokens:,.0f}", "Topic's probability": "{probability:.3f}"},
     ),
 }
-# In the list of topics: the heading, a leader's pattern, how many are shown and what parts them.
+# In the list of topics: the heading, a leader's pattern, and how many are shown.
 LEADERS_IN_BRIEF = {
-    "experts": ("Top experts", "{user}", 3, ", "),
+    "experts": ("Top experts", "{user}", 3),
     "best_interactions": (
         *("Best interactions (asker → responder)", "{asker} → {responder} {probability:.2f}"),
-        *(2, "; "),
+        2,
     ),
-    "top_authors": ("Top authors", "{user}", 2, "; "),
+    "top_authors": ("Top authors", "{user}", 3),
 }
 # For each table of users' topics: a user's facts, the rows that are shown, and their columns.
 USER_PAGES: dict[str, tuple[str, Callable[[list[Row]], list[Row]], Columns]] = {
@@ -68,6 +68,18 @@ VOTE_BINS: Columns = {
     "Mean: seen / model": "{observed_mean:.2f} / {expected_mean:.2f}",
     "Variance: seen / model": "{observed_variance:.1f} / {expected_variance:.1f}",
 }
+
+
+def _in_brief(topic: Row) -> list[str]:
+    """The lines that the list of topics gives it."""
+    lines = [topic["label"]]
+    if topic["share"]:
+        lines.append(f"  Words: {' '.join(topic['top_words'][:SHOWN_WORDS])}")
+    if topic["top_tags"]:
+        lines.append(f"  Tags: {' '.join(topic['top_tags'][:SHOWN_TAGS])}")
+    for title in (thread["title"] for thread in topic["examples"][:1]):
+        lines.append(f"  Typical: {title[:TITLE_WIDTH]}{'…' * (len(title) > TITLE_WIDTH)}")
+    return lines
 
 
 class Printer(Terminal):
@@ -117,16 +129,19 @@ class Printer(Terminal):
 
     def _topics(self) -> None:
         table = next(filter(self.run.has_table, LEADERS_IN_BRIEF))
-        heading, pattern, count, separator = LEADERS_IN_BRIEF[table]
+        heading, pattern, count = LEADERS_IN_BRIEF[table]
         self.heading("Topics")
+        for sentence in self.view.topic_quality:
+            self.line(sentence)
+        self.line()
         self.table(
-            ["Topic", "Share", "Top words", heading],
+            ["Topic", "Share", "Label", heading],
             (
                 [
                     row["topic"],
                     f"{row['share']:.1%}",
-                    " ".join(row["top_words"][:SHOWN_WORDS]) if row["share"] else row["label"],
-                    separator.join(map(pattern.format_map, row[table][:count])),
+                    _in_brief(row),
+                    list(map(pattern.format_map, row[table][:count])),
                 ]
                 for row in self.view.largest_first
             ),
@@ -214,14 +229,17 @@ class Printer(Terminal):
         self._rows(VOTE_BINS, [dict(row, to=row.expected_to or "more") for row in bins])
 
     def topic(self, topic: int) -> None:
-        topics = self.view.topics
-        if not 0 <= topic < len(topics):
-            raise InputError(f"There is no topic {topic}. Topics run from 0 to {len(topics) - 1}.")
-        row = topics[topic]
+        self.run.check_topic(topic)
+        row = self.view.topics[topic]
         unit = "answers" if "answers" in row else "tokens"
         self.heading(f"Topic {topic}: {row['label']}")
         self.line(f"{row[unit]:,} {unit} ({row['share']:.1%}), coherence {row['coherence']:.3f}.")
         self.line(f"Top words: {' '.join(row['top_words'])}")
+        if row["top_tags"]:
+            self.line(f"Commonest tags: {' '.join(row['top_tags'])}")
+        if row["examples"]:
+            self.heading("Most typical threads")
+            self._rows({"Question": "{question_id}", "Title": "{title}"}, row["examples"])
         for table in filter(self.run.has_table, LEADERS):
             self.heading(LEADERS[table][0])
             self._rows(LEADERS[table][1], row[table])

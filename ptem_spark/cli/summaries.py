@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
 from ptem_spark.common.units import spelled
-from ptem_spark.results.titles import DROP_REASONS, TASKS
+from ptem_spark.results.titles import BESIDE_THE_LEAD, DROP_REASONS, TASKS, tags_note
 from ptem_spark.results.view import labelled
 
 if TYPE_CHECKING:
@@ -51,6 +51,31 @@ def print_inspection(found: "Inspection") -> None:
             out.line(f"The {role} have a bad row{effect}: {problem}.")
 
 
+def _print_task(out: Terminal, metrics: list[Row], leading: str) -> None:
+    values = {(row["method"], row["metric"]): row["value"] for row in metrics}
+    rows = [row for row in metrics if row["metric"] == leading]
+    others = {m: form for m, form in BESIDE_THE_LEAD.items() if (rows[0]["method"], m) in values}
+    intervals = ["95% interval"] * any(row["ci_low"] is not None for row in rows)
+    out.table(
+        ["Method", leading, f"Lead of {rows[0]['reference']}", *intervals, *others],
+        [
+            [
+                row["method"],
+                number(row["value"], ".3f"),
+                number(row["difference"], "+.3f"),
+                *(
+                    ""
+                    if row["ci_low"] is None
+                    else f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}"
+                    for _ in intervals
+                ),
+                *(number(values[row["method"], m], form) for m, form in others.items()),
+            ]
+            for row in rows
+        ],
+    )
+
+
 def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
     out = Terminal()
     counts = (
@@ -62,22 +87,12 @@ def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
         out.line(f"For routing, {counts.format_map(summary['routing'])}")
     out.warnings(summary["warnings"])
     for task, (heading, metric) in TASKS.items():
-        rows = [row for row in metrics if (row["task"], row["metric"]) == (task, metric)]
-        out.heading(heading)
-        out.table(
-            ["Method", metric, f"Lead of {rows[0]['reference']}", "95% interval"],
-            [
-                [
-                    row["method"],
-                    number(row["value"], ".3f"),
-                    number(row["difference"], "+.3f"),
-                    ""
-                    if row["ci_low"] is None
-                    else f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}",
-                ]
-                for row in rows
-            ],
-        )
+        if own := [row for row in metrics if row["task"] == task]:
+            out.heading(heading)
+            _print_task(out, own, metric)
+        if task == "tags" and (note := tags_note(bool(own), summary["settings"]["fit_tags"])):
+            out.line()
+            out.line(note)
 
 
 def print_suggestions(rows: list[Row]) -> None:

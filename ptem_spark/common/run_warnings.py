@@ -13,11 +13,13 @@ Code = Literal[
     "later_votes",
     "missing_questions",
     "not_converged",
+    "old_topic_settings",
     "other_language",
     "partial_popularity",
     "placeholder_owner",
     "random_split",
     "stray_dates",
+    "topics_not_separated",
     "unused_setting",
 ]
 

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.common.arrays import Row
+from ptem_spark.common.arrays import Array, Row
 from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.text import TextRules
+from ptem_spark.engines.base import Engine
 from ptem_spark.errors import InputError
 from ptem_spark.evaluation import interactions
 from ptem_spark.evaluation.authors import AuthorScores, held_out_threads, score_authors
 from ptem_spark.evaluation.metrics import Rankings, compare
 from ptem_spark.evaluation.questions import HeldOutQuestions, validation_questions
 from ptem_spark.evaluation.routing import ROUTER, evaluate_routing
+from ptem_spark.evaluation.tags import TaggedSample, tag_metrics
 from ptem_spark.fit.loop import Fitter
 from ptem_spark.models.authors.heldout import HeldOut
 from ptem_spark.models.base import Problem
@@ -53,6 +55,8 @@ class Comparison:
     settings: Settings
     sweeps: int
     open_fitter: OpenFitter
+    tags: list[str]
+    """The site's commonest."""
 
     def _open(self, corpus: Corpus, kind: ModelKind) -> AbstractContextManager[Fitter[Any, Any]]:
         return self.open_fitter(corpus, self.settings.model_copy(update={"model": kind.name}))
@@ -77,6 +81,10 @@ class Comparison:
         return held_out_threads(self.held_out, self.threads)
 
     @cached_property
+    def _sample(self) -> TaggedSample:
+        return TaggedSample.of(self.threads, self.tags)
+
+    @cached_property
     def _topic_count(self) -> int:
         if len(given := self.settings.topic_counts) == 1:
             return given[0]
@@ -85,7 +93,8 @@ class Comparison:
 
     def _score(
         self, kind: ModelKind, test: HeldOutQuestions, heldout: HeldOut | None
-    ) -> AuthorScores:
+    ) -> tuple[AuthorScores, Array]:
+        """Also gives the topics of the tagged sample."""
         topic_count = self._topic_count
         with self._open(self.threads, kind) as fitter:
             fitter.check_size(topic_count)
@@ -94,13 +103,21 @@ class Comparison:
                 problem=Problem(self.threads, fitter.model.settings, topic_count),
                 name="evaluation",
             )
-            return fitter.stages.apply(
-                lambda engine: score_authors(stage(engine), test, heldout, self.sweeps), None
-            )
+
+            def work(engine: Engine) -> tuple[AuthorScores, Array]:
+                scores = score_authors(stage(engine), test, heldout, self.sweeps)
+                code = fitter.model.shard_code
+                return scores, self._sample.fitted_topics(engine, code, topic_count)
+
+            return fitter.stages.apply(work, None)
 
     @cached_property
-    def _author_scores(self) -> dict[ModelKind, AuthorScores]:
+    def _author_fits(self) -> dict[ModelKind, tuple[AuthorScores, Array]]:
         return {model: self._score(model, self._test, self._heldout) for model in AUTHOR_MODELS}
+
+    @property
+    def _author_scores(self) -> dict[ModelKind, AuthorScores]:
+        return {model: scores for model, (scores, _) in self._author_fits.items()}
 
     def _findings(self, references: list[tuple[Rankings, str]], summary: Row) -> Findings:
         test, tasks = self._test, [rankings for rankings, _ in references]
@@ -131,7 +148,7 @@ class Comparison:
             model: found
             for model in pairs
             if (validation.best >= 0).any()
-            and (found := self._score(model, validation, None).pairs)
+            and (found := self._score(model, validation, None)[0].pairs)
         }
         rankings, chosen = interactions.evaluate_interactions(
             self._test, pairs, validation, validated
@@ -149,9 +166,13 @@ class Comparison:
         return replace(findings, metrics=[*perplexity, *findings.metrics], curves=curves)
 
     def of_routing(self, answers: Corpus) -> Findings:
-        """`answers` is PTEM's corpus of the training posts."""
+        """And the agreement with tags, which needs the same fits. `answers` is PTEM's corpus."""
         with self._open(answers, PTEM) as fitter:
             fitted, _ = fitter.first_chain()
+            code, count = fitter.model.shard_code, fitted.problem.topic_count
+            sampled = partial(self._sample.fitted_topics, code=code, topic_count=count)
+            topics = {PTEM: fitter.stages.apply(sampled, fitted.stage)}
+        topics |= {model: found for model, (_, found) in self._author_fits.items()}
         sizes, words = fitted.assessment.answers_by_topic, fitted.last.word_probabilities
         classifiers = {
             PTEM: TopicClassifier.of(
@@ -160,9 +181,11 @@ class Comparison:
         }
         classifiers |= {model: found.classifier for model, found in self._author_scores.items()}
         tasks = evaluate_routing(self._test, classifiers, self.settings)
-        return self._findings(
+        findings = self._findings(
             [(rankings, ROUTER) for rankings in tasks], {"ptem_topics": len(sizes)}
         )
+        agreement = tag_metrics(self._sample, topics, self.settings.seed)
+        return replace(findings, metrics=[*findings.metrics, *agreement])
 
 
 def _joined(parts: list[pa.Table]) -> pa.Table:

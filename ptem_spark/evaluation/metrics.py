@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ptem_spark.common.arrays import Array, Row
+from ptem_spark.results.titles import MRR_OF_ALL
 from ptem_spark.routing.features import ranks_of
 from ptem_spark.routing.router import NOBODY, leading
 
@@ -71,6 +72,11 @@ class Rankings:
     def metrics(self, reference: str) -> Iterator[Row]:
         ranks = {method: np.concatenate(parts) for method, parts in self.ranks.items()}
         measures = {"mrr": {method: 1 / rank for method, rank in ranks.items()}}
+        # Where the best responder is no candidate, or there is none, every method gets 0.
+        measures[MRR_OF_ALL] = {
+            method: np.pad(1 / rank, (0, sum(map(len, self.picks[method])) - len(rank)))
+            for method, rank in ranks.items()
+        }
         for cutoff in CUTOFFS:
             measures[f"precision@{cutoff}"] = {
                 m: 1.0 * (rank <= cutoff) for m, rank in ranks.items()

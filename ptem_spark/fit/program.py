@@ -1,13 +1,16 @@
 """A model's code for its shards, joined to the files that a model never touches."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.ids import places_of
 from ptem_spark.corpus.shard_files import read_shard
 from ptem_spark.corpus.thread_files import read_user_ids
 from ptem_spark.engines import stages
@@ -19,7 +22,9 @@ from ptem_spark.models import sample
 from ptem_spark.models.base import Model, ShardCode
 from ptem_spark.models.chain import relabel
 from ptem_spark.models.coherence import cooccurrence
+from ptem_spark.models.distinctive import typical_threads
 from ptem_spark.models.documents import Documents
+from ptem_spark.models.tag_agreement import cross_table, tag_counts
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,23 @@ class FileSteps:
         ours, theirs = (self.code.document_topics(shard, s, topic_count) for s in (state, other))
         cells = (ours.astype(np.int64) * topic_count + theirs)[ours >= 0]
         return {"documents": np.bincount(cells, minlength=topic_count**2).reshape(topic_count, -1)}
+
+    def describe_topics(
+        self, shard: Documents, state: ShardState, *, signature: Array, tags: str, scratch: str
+    ) -> Arrays:
+        """Counts `tags`, a JSON list, by topic. The most typical threads go to `scratch`."""
+        topics = self.code.document_topics(shard, state, topic_count := signature.shape[1])
+        write_part(Location(scratch), shard.index, typical_threads(shard.table, topics, signature))
+        return tag_counts(shard.table["tags"], topics, json.loads(tags), topic_count)
+
+    def topics_of_threads(
+        self, shard: Documents, state: ShardState, *, question_ids: str, topic_count: int
+    ) -> Arrays:
+        """The documents of some threads, whose ids are a JSON list, by thread and topic."""
+        ids = pa.array(json.loads(question_ids), pa.string())
+        threads = places_of(shard.table["question_id"].combine_chunks(), ids)
+        topics = self.code.document_topics(shard, state, topic_count)
+        return {"documents": cross_table(threads, topics, (len(ids), topic_count))}
 
     def write_parts(
         self,
@@ -59,6 +81,7 @@ class FileSteps:
 def program_of(model: Model[Any, Any]) -> Program:
     code, corpus = model.shard_code, model.corpus
     files = FileSteps(code)
+    describing = files.describe_topics, files.topics_of_threads
     return Program(
         partial(files.open_shard, corpus.folder, corpus.people is not None),
         code.state,
@@ -71,6 +94,7 @@ def program_of(model: Model[Any, Any]) -> Program:
             relabel,
             files.contingency,
             files.write_parts,
+            *describing,
         ),
     )
 

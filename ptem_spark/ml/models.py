@@ -2,11 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
-import pyarrow as pa
 from pyspark.ml import Model
 from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import DataFrame, SparkSession
@@ -14,17 +11,15 @@ from pyspark.sql import functions as F
 
 from ptem_spark.common.run_warnings import RunWarning
 from ptem_spark.corpus.posts import Posts
-from ptem_spark.corpus.text import coded_words
-from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
 from ptem_spark.ml.params import validated
 from ptem_spark.pipeline.applying import new_posts, read_as_fitted
+from ptem_spark.pipeline.classify import answer_topics, question_topics
 from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.pipeline.route import routed
 from ptem_spark.pipeline.score import scored, scoring_warnings
 from ptem_spark.results.run import Run
-from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Parsing, Routing
 from ptem_spark.sources.posts import Forum, Purpose, post_id_of
 from ptem_spark.store.store import Store, open_run
@@ -127,35 +122,22 @@ class RunModel(Model, MLReadable[Any], MLWritable):
 
 
 class PTEMModel(RunModel):
-    """`transform` adds `topic`, `topic_probability` and `expected_votes`, which only answers get."""
+    """`transform` adds `topic` and `topic_probability`, and to answers also `expected_votes`."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         forum = self._forum(dataset, "score")
         raise_warnings(scoring_warnings(self.run))
-        scores = scored(self._posts(forum), self.run, unseen_only=False)
-        columns = ("answer_id", "topic", "topic_probability", "expected_votes")
-        return self._joined(dataset, scores.select(*columns), forum)
-
-
-def _topics_of(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
-    words = Vocabulary.from_table(run.table("spellings"))
-    classifier = TopicClassifier.of_run(run, words)
-    for batch in batches:
-        chances = classifier.mixtures(words.count(coded_words(batch["text"])))
-        topics = {
-            "topic": chances.argmax(axis=1).astype("i4"),
-            "topic_probability": chances.max(axis=1).astype("f8"),
-        }
-        yield pa.record_batch({"id": batch["id"]} | topics)
+        scores = scored(posts := self._posts(forum), self.run, unseen_only=False).selectExpr(
+            "string(answer_id) as id", "topic", "topic_probability", "expected_votes"
+        )
+        both = scores.unionByName(question_topics(posts, self.run), allowMissingColumns=True)
+        return self._joined(dataset, both, forum)
 
 
 class AuthorTopicModel(RunModel):
     """`transform` adds each question's and answer's `topic` and `topic_probability`, by its words."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        forum = self._forum(dataset, "route")
-        texts = self._posts(forum).thread_rows().select("id", "text")
-        topics = texts.mapInArrow(
-            partial(_topics_of, run=self.run), "id string, topic int, topic_probability double"
-        )
-        return self._joined(dataset, topics, forum)
+        posts = self._posts(forum := self._forum(dataset, "route"))
+        both = question_topics(posts, self.run).union(answer_topics(posts, self.run))
+        return self._joined(dataset, both, forum)

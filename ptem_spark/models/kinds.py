@@ -30,6 +30,11 @@ class ModelKind:
         return "coefficients" in self.tables
 
     @property
+    def shared_out(self) -> str:
+        """What a topic's `share` is of."""
+        return "answers" if self.documents == "answers" else "words"
+
+    @property
     def has_pairs(self) -> bool:
         return "interactions" in self.tables
 

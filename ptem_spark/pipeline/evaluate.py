@@ -11,6 +11,7 @@ from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.corpus.gathering import newest_discussions
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.splits import Split, split_at_random, split_by_time
+from ptem_spark.corpus.tags import commonest_tags
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.thread_corpus import prepare_threads
 from ptem_spark.engines.choice import EngineChoice
@@ -47,6 +48,7 @@ def _comparison(
         settings,
         sweeps,
         fitter_for,
+        commonest_tags(split.training),
     )
 
 

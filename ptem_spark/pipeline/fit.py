@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame
 from ptem_spark.common.progress import log
 from ptem_spark.corpus.lemmas import load_lemmatizer
 from ptem_spark.corpus.posts import read_posts
+from ptem_spark.corpus.tags import commonest_tags
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import CatalogFailed, describe
 from ptem_spark.files.parquet import write_part
@@ -63,6 +64,7 @@ def _fit_forum(
         with progress.stage("prepare"), ThreadPoolExecutor(1) as beside:
             indexing = beside.submit(fitters.routing_history, posts, settings, scratch / "history")
             screening = beside.submit(posts.all_warnings)
+            tagging = beside.submit(commonest_tags, posts)
             corpus = fitters.prepare(posts, scratch / "corpus", settings)
             warnings = refit.check_size(
                 job, bool(latest), settings, posts.audit.rows, corpus.answers
@@ -73,6 +75,7 @@ def _fit_forum(
             if KINDS[settings.model].models_votes and corpus.answers_left_out:
                 write_frame(unmodelled_answers(posts, settings), draft.folder / UNMODELLED)
             history, warnings = indexing.result(), warnings + screening.result()
+            tags = tagging.result()
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
 
     entries = manifest.entries_before_fit(forum, posts, digest, corpus, settings, latest)
@@ -85,9 +88,12 @@ def _fit_forum(
     ) as fitter:
         fitted, result = fitter.fit()
         with progress.stage("write"):
-            write_result(fitter, fitted, result, draft)
-    record = manifest.draft_manifest(result, warnings, engine=engines.name, **entries)
+            quality = write_result(fitter, fitted, result, draft, tags)
+    record = manifest.draft_manifest(
+        result, quality, warnings, latest, engine=engines.name, **entries
+    )
     run = Run(draft.folder, record).updated()
+    run = refit.inherit_names(latest, run, draft) if latest else run
     with progress.stage("routing"):
         run = run.updated(routing=write_routing(run, history, draft) if history else None)
     with progress.stage("report"):
@@ -95,6 +101,9 @@ def _fit_forum(
     outcome = job.publish(run)
     with suppress(OSError):
         checkpoint.discard()
+        # A name that was given while the report was being written has yet to reach it.
+        if (renamed := outcome.run.renamed()).names != run.names:
+            write_report(renamed)
     return outcome
 
 

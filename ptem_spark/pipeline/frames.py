@@ -1,5 +1,6 @@
 """DataFrames to tables in a store or an output folder, and back."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 
@@ -12,6 +13,7 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.files.location import Location
 from ptem_spark.files.parquet import write_part
+from ptem_spark.results.labels import LABEL_COLUMNS
 from ptem_spark.results.run import Run
 from ptem_spark.results.upgrade import ADDED_COLUMNS
 from ptem_spark.sources.arrow_files import read_with_arrow
@@ -21,11 +23,21 @@ from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
 from ptem_spark.spark.workers import lighten_worker
 
 
+def _with_labels(frame: DataFrame, run: Run, column: str) -> DataFrame:
+    """As `Run.read` gives them."""
+    label = F.from_json(F.lit(json.dumps(run.labels)), "array<string>")[F.col("topic")]
+    if "kind" in frame.columns:
+        label = F.when(F.col("kind") == "topic", label)
+    return frame.withColumn(column, F.coalesce(label, column))
+
+
 def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
     if private.has_file_systems():
         frame = spark.read.parquet(*map(spark_path, run.parts(name)))
     else:
         frame = read_with_arrow(spark, run.parts(name), "parquet")
+    if name in LABEL_COLUMNS:
+        frame = _with_labels(frame, run, LABEL_COLUMNS[name])
     added = from_arrow_schema(pa.schema(ADDED_COLUMNS.get(name, {})))
     return frame.select(
         "*",

@@ -16,15 +16,17 @@ from ptem_spark.corpus.vocabulary import frequency_bounds
 from ptem_spark.engines.probe import driver_versions
 from ptem_spark.kernels.compiling import source_digest
 from ptem_spark.models.base import Result
-from ptem_spark.models.kinds import unused_settings
+from ptem_spark.models.kinds import KINDS, unused_settings
 from ptem_spark.pipeline.refit import lineage_entry
 from ptem_spark.results.manifest import (
     FORMAT_VERSION,
     CorpusEntry,
     InputEntry,
     Manifest,
+    TopicQuality,
     fit_warnings,
 )
+from ptem_spark.results.quality import old_settings_warnings, separation_warnings
 from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
 from ptem_spark.sources.posts import Forum
@@ -86,15 +88,29 @@ def checkpoint_key(entries: dict[str, Any], corpus: Corpus) -> str:
     return hashlib.sha256(to_json([deciding, source_digest(), corpus.vocabulary.words])).hexdigest()
 
 
-def draft_manifest(result: Result, warnings: list[RunWarning], **entries: Any) -> Manifest:
-    flags = (f"--{name.replace('_', '-')}" for name in unused_settings(entries["settings"]))
-    unused = [warning("unused_setting", f"{flag} has no effect on this --model.") for flag in flags]
-    warnings = fit_warnings(result.summary.converged, entries["lineage"].advice) + warnings + unused
+def draft_manifest(
+    result: Result,
+    quality: TopicQuality,
+    warnings: list[RunWarning],
+    latest: Run | None,
+    **entries: Any,
+) -> Manifest:
+    settings, fit, previous = entries["settings"], result.summary, latest.record if latest else None
+    flags = (f"--{name.replace('_', '-')}" for name in unused_settings(settings))
+    unit = KINDS[settings.model].shared_out
+    warnings = [
+        *separation_warnings(quality, settings, fit.topics, unit, previous),
+        *fit_warnings(fit.converged, entries["lineage"].advice),
+        *old_settings_warnings(settings, previous),
+        *warnings,
+        *(warning("unused_setting", f"{flag} has no effect on this --model.") for flag in flags),
+    ]
     entries |= {"verdict": result.verdict} if result.verdict else {}
     entries |= {"published": False, "routing": None, "created_at": "", "seconds": {}, "tables": {}}
     return Manifest(
         format_version=FORMAT_VERSION,
-        fit=result.summary,
+        fit=fit,
+        topic_quality=quality,
         diagnostics=result.diagnostics,
         warnings=warnings,
         **entries,

@@ -8,9 +8,11 @@ from ptem_spark.common.run_warnings import RunWarning, warning
 from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files.location import Location
 from ptem_spark.pipeline.job import Job
+from ptem_spark.results.labels import LABEL_COLUMNS, inherited_keys
 from ptem_spark.results.manifest import Lineage
 from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
+from ptem_spark.store.drafts import Draft
 
 LARGEST_HASHED_INPUT = 2**30
 OF_ONE_RUN = ("until", "format")
@@ -30,6 +32,15 @@ def inherit_settings(latest: Run, given: Settings) -> Settings:
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"The flags conflict with the latest run's settings: {cause}.") from error
+
+
+def inherit_names(latest: Run, run: Run, draft: Draft) -> Run:
+    """The draft's tables get the names too, for those who read its Parquet directly."""
+    keys = inherited_keys(run.topic_keys, latest.topic_keys, run.rows("changes"))
+    run = run.updated(lineage=run.record.lineage.model_copy(update={"topic_keys": keys})).renamed()
+    if run.names:
+        draft.write_tables({name: run.table(name) for name in LABEL_COLUMNS})
+    return run
 
 
 def is_unchanged(latest: Run, settings: Settings, input_hash: str | None) -> bool:

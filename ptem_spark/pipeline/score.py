@@ -1,4 +1,4 @@
-"""The topic and expected votes of answers, in Spark."""
+"""The topic and expected votes of answers, and the topics of questions, in Spark."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,15 +9,18 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.common.progress import log_warnings
-from ptem_spark.common.run_warnings import RunWarning
+from ptem_spark.common.run_warnings import RunWarning, counted
 from ptem_spark.common.units import to_micros
 from ptem_spark.corpus.corpus import describe_dropped
 from ptem_spark.corpus.partitioning import bucket_of
 from ptem_spark.corpus.popularity import with_popularity
 from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.shard_files import TEXT_PARTS
 from ptem_spark.errors import InputError
+from ptem_spark.files.location import Location
 from ptem_spark.models.ptem.prediction import Predictor
 from ptem_spark.pipeline.applying import applying
+from ptem_spark.pipeline.classify import question_topics, with_context
 from ptem_spark.pipeline.frames import run_frame, write_frame
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import UNMODELLED
@@ -25,6 +28,9 @@ from ptem_spark.settings import Execution, Parsing
 from ptem_spark.spark.workers import lighten_worker
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
+CONSUMED = (*TEXT_PARTS, "cells")
+QUESTIONS_FOLDER = "_questions"
+"""Readers of Parquet skip a name with an underscore, so the output still reads as the answers."""
 
 SCORING_TABLES = (
     "answers",
@@ -45,13 +51,8 @@ def _open_predictor(run: Run) -> Predictor:
 def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
     lighten_worker()
     for batch in batches:
-        columns = {
-            name: batch[name] for name in batch.column_names if name not in ("text", "cells")
-        }
-        popularity = batch["popularity"].to_numpy()
-        yield pa.record_batch(
-            columns | _open_predictor(run).predict(batch["text"], batch["cells"], popularity)
-        )
+        columns = {name: batch[name] for name in batch.column_names if name not in CONSUMED}
+        yield pa.record_batch(columns | _open_predictor(run).predict(batch))
 
 
 def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
@@ -90,7 +91,7 @@ def scoring_warnings(run: Run) -> list[RunWarning]:
 
 def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
     check_can_score(run)
-    answers = _with_popularity(posts, run, unseen_only)
+    answers = with_context(_with_popularity(posts, run, unseen_only), posts, run)
     cells = (
         run_frame(answers.sparkSession, run, "expertise")
         .withColumn("user_id", F.col("user_id").cast("string"))
@@ -110,12 +111,18 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
         ),
         "greatest(popularity, 0D) as popularity",
         "cells is not null as known_user",
-        "text",
+        *(name for name in TEXT_PARTS if name in answers.columns),
         "cells",
     )
     added = (F.lit(None).cast(kind).alias(name) for name, kind in PREDICTED.items())
-    schema = rows.drop("text", "cells").select("*", *added).schema
+    schema = rows.drop(*CONSUMED).select("*", *added).schema
     return rows.mapInArrow(partial(_predict_batches, run=run), schema)
+
+
+def _write_questions(posts: Posts, run: Run, folder: Location) -> int:
+    id_type = "string" if "id" in posts.audit.question_text_ids else "long"
+    topics = question_topics(posts, run).withColumnRenamed("id", "question_id")
+    return write_frame(topics.withColumn("question_id", F.col("question_id").cast(id_type)), folder)
 
 
 def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execution) -> str:
@@ -124,6 +131,10 @@ def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execu
     log_warnings(scoring_warnings(run))
     with applying(run, "score", source, output, parsing, execution) as (posts, draft):
         rows = write_frame(scored(posts, run, unseen_only=True), draft)
-    dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}
-    summary = f"Wrote the scores of {rows:,} answers to {output}."
+        dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}
+        summary = f"Wrote the scores of {rows:,} answers to {output}."
+        if dropped.pop("question"):
+            count = _write_questions(posts, run, draft / QUESTIONS_FOLDER)
+            place = f"{output.rstrip('/')}/{QUESTIONS_FOLDER}"
+            summary += f" Wrote the topics of {counted(count, 'question')} to {place}."
     return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ptem_spark.files.location import Location
 from ptem_spark.report import charts
 from ptem_spark.report.rendering import write_page
-from ptem_spark.results.titles import TASKS
+from ptem_spark.results.titles import BESIDE_THE_LEAD, TASKS, tags_note
 
 
 def write_evaluation_page(
@@ -36,4 +36,6 @@ def write_evaluation_page(
         results=results,
         charts=drawn,
         tasks=TASKS,
+        formats=BESIDE_THE_LEAD,
+        tags_note=tags_note("tags" in results, summary["settings"]["fit_tags"]),
     )

@@ -1,5 +1,8 @@
 """A run's report.html."""
 
+import html
+import re
+
 from ptem_spark.files.location import Location
 from ptem_spark.files.run_ids import started_at
 from ptem_spark.report import charts
@@ -9,6 +12,8 @@ from ptem_spark.report.user_index import user_index
 from ptem_spark.results.run import Run
 from ptem_spark.results.titles import DROP_REASONS, TERM_TITLES
 from ptem_spark.results.view import RunView
+
+SITE_URL = re.compile(r'<nav data-site-url="([^"]+)"')
 
 
 def _charts(view: RunView) -> dict[str, str]:
@@ -27,6 +32,7 @@ def _charts(view: RunView) -> dict[str, str]:
 
 def write_report(run: Run, site_url: str | None = None) -> Location:
     view, (sizes, dates) = RunView(run), timeline(run)
+    site_url = site_url or run.settings.site_url
     write_page(
         target := run.folder / "report.html",
         "run.html",
@@ -37,10 +43,18 @@ def write_report(run: Run, site_url: str | None = None) -> Location:
         coefficients=view.coefficients,
         terms=TERM_TITLES,
         charts=_charts(view),
-        cards=topic_cards(view, sizes, site_url or run.settings.site_url),
+        cards=topic_cards(view, sizes, site_url),
+        site_url=site_url,
         labels={topic["topic"]: topic["label"] for topic in view.topics},
         dates=dates,
         users=user_index(run),
         reasons=DROP_REASONS,
     )
     return target
+
+
+def refresh_report(run: Run) -> None:
+    """Writes it again, with the links that it has."""
+    page = run.folder / "report.html"
+    found = SITE_URL.search(page.read().decode(errors="replace")) if page.exists() else None
+    write_report(run, html.unescape(found[1]) if found else None)

@@ -10,12 +10,12 @@ from ptem_spark.common.arrays import Array, Row
 from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.files.parquet import read_part
+from ptem_spark.models.coherence import TOP_WORDS
+from ptem_spark.models.distinctive import relevance
 from ptem_spark.results.run import Run
 from ptem_spark.results.view import LEADER_TABLES, RunView
 
 PERIODS, SHOWN_PEOPLE, DISTINCTIVE_WORDS = 24, 5, 6
-RARITY = 0.7
-"""How far a word's frequency in the whole corpus counts against it."""
 STRAIN = 2
 """A topic stands out if it has this many times the site's questions per active expert."""
 FEWEST_QUESTIONS = 5
@@ -40,11 +40,9 @@ def timeline(run: Run) -> tuple[Array, list[str]]:
 def _distinctive_words(run: Run, topics: list[Row]) -> list[list[str]]:
     vocabulary = Vocabulary.from_table(run.table("spellings"))
     by_topic = vocabulary.by_topic(run.table("topic_words"))
-    overall = (by_topic * [topic["share"] for topic in topics]).sum(axis=1, keepdims=True)
-    leading = np.argsort(RARITY * np.log(overall) - np.log(by_topic), axis=0)[
-        : DISTINCTIVE_WORDS + 10
-    ]
-    found = ([vocabulary.words[word] for word in words] for words in leading.T)
+    scores = relevance(by_topic, np.array([topic["tokens"] for topic in topics]))
+    leading = np.argsort(-scores, axis=0, kind="stable")[: TOP_WORDS + DISTINCTIVE_WORDS].T
+    found = ([vocabulary.words[word] for word in words] for words in leading)
     return [
         [word for word in words if word not in topic["top_words"]][:DISTINCTIVE_WORDS]
         for words, topic in zip(found, topics, strict=True)
@@ -73,16 +71,15 @@ def topic_cards(view: RunView, sizes: Array, site_url: str | None) -> list[Row]:
     """The largest first."""
     run, demand = view.run, view.run.rows("topic_demand")
     distinctive, strained = _distinctive_words(run, view.topics), _strained(demand)
-    examples = [
-        row | {"link": _link(site_url, row["question_id"])} for row in run.rows("topic_threads")
-    ]
     return [
         topic
         | {table: topic[table][:SHOWN_PEOPLE] for table in LEADER_TABLES}
         | {
             "distinctive": distinctive[number],
             "sizes": sizes[number].tolist(),
-            "examples": [row for row in examples if row["topic"] == number],
+            "examples": [
+                row | {"link": _link(site_url, row["question_id"])} for row in topic["examples"]
+            ],
             "demand": demand[number] if demand else None,
             "is_strained": number in strained,
         }

@@ -36,6 +36,20 @@ class Lineage(Entry, frozen=True):
     previous_run: str | None
     answers_when_topics_chosen: int
     advice: str | None
+    topic_keys: list[str] | None = None
+    """Of a refit: by these its topics find their names. See `labels.py`."""
+
+
+class TopicQuality(Entry, frozen=True):
+    largest_share: float
+    start_agreement: float | None
+    tag_agreement: float | None
+    """The AMI of the documents' topics with their subjects. See `models/tag_agreement.py`."""
+    tagged: int
+    """The documents that have a subject."""
+    subjects: float
+    """The number of equally common subjects that would vary as much as theirs."""
+    tags_in_fit: bool
 
 
 class RoutingCheck(Entry, frozen=True):
@@ -66,6 +80,7 @@ class Manifest(Entry, frozen=True):
     lineage: Lineage
     resumed: bool
     fit: FitSummary
+    topic_quality: TopicQuality | None = None
     verdict: Verdict | None = None
     diagnostics: Diagnostics
     warnings: list[RunWarning]

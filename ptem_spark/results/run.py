@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files.location import Location
 from ptem_spark.files.parquet import PART, open_part, parts_of, read_part
 from ptem_spark.models.kinds import KINDS, ModelKind
+from ptem_spark.results.labels import LABEL_COLUMNS, new_keys, read_names, with_names
 from ptem_spark.results.manifest import FORMAT_VERSION, Manifest
 from ptem_spark.results.table_names import EVERY_TABLE
 from ptem_spark.results.upgrade import upgraded, with_added_columns
@@ -29,6 +30,8 @@ LARGEST_READ_WHOLE = 64 * MIB
 class Run:
     folder: Location
     record: Manifest
+    names: dict[int, str] = field(default_factory=dict)
+    """What people had called its topics when it was opened."""
 
     @classmethod
     def open(cls, folder: Location) -> "Run":
@@ -39,10 +42,15 @@ class Run:
                     f"Run {folder.name} has format {version}, which is newer than this release "
                     "reads. Upgrade ptem-spark."
                 )
-            return cls(folder, Manifest.model_validate(upgraded(manifest, folder)))
+            run = cls(folder, Manifest.model_validate(upgraded(manifest, folder)))
         except (ValueError, KeyError, TypeError) as error:
             cause = " ".join(f"{type(error).__name__}: {error}".split("\n")[:2])
             raise DamagedRun.at(folder / MANIFEST, f"is damaged ({cause})") from error
+        return run.renamed()
+
+    def renamed(self) -> "Run":
+        """With the names that its store has now."""
+        return replace(self, names=read_names(self.folder.parent.parent, self.topic_keys))
 
     def updated(self, **entries: Any) -> "Run":
         """Of a draft: with these entries in its manifest, and the tables that are written by now."""
@@ -51,7 +59,7 @@ class Run:
             for child in self.folder.children()
             if child.is_folder()
         }
-        return Run(self.folder, self.record.model_copy(update=entries | {"tables": tables}))
+        return replace(self, record=self.record.model_copy(update=entries | {"tables": tables}))
 
     def __hash__(self) -> int:
         return hash(self.folder)
@@ -78,6 +86,20 @@ class Run:
         return self.record.fit.converged
 
     @property
+    def topic_keys(self) -> list[str]:
+        return self.record.lineage.topic_keys or new_keys(self.id, self.record.fit.topics)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """By topic, with the names that people gave."""
+        rows = self._as_written(self.parts("topics")[0], ["label", "auto_label"]).to_pylist()
+        return with_names([row["auto_label"] or row["label"] for row in rows], self.names)
+
+    def check_topic(self, topic: int) -> None:
+        if not 0 <= topic < (count := self.record.fit.topics):
+            raise InputError(f"There is no topic {topic}. Topics run from 0 to {count - 1}.")
+
+    @property
     def table_names(self) -> list[str]:
         return sorted(self.record.tables)
 
@@ -100,8 +122,23 @@ class Run:
             self.folder / name, f"has lost files ({len(parts)} of {written} are left)"
         )
 
-    def read(self, part: Location, columns: list[str] | None = None) -> pa.Table:
+    def _as_written(self, part: Location, columns: list[str] | None) -> pa.Table:
         return with_added_columns(part.parent.name, read_part(part, columns), columns)
+
+    def read(self, part: Location, columns: list[str] | None = None) -> pa.Table:
+        table, column = self._as_written(part, columns), LABEL_COLUMNS.get(part.parent.name)
+        if column not in table.column_names:
+            return table
+        labels = [
+            self.labels[row["topic"]]
+            if row.get("kind", "topic") == "topic" and row["topic"] is not None
+            else row[column]
+            for row in read_part(part).to_pylist()
+        ]
+        # Making an array imports pandas, which takes as long as `show` does.
+        if labels == table[column].to_pylist():
+            return table
+        return table.set_column(table.column_names.index(column), column, pa.array(labels))
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.read(part, columns) for part in self.parts(name))

@@ -3,9 +3,9 @@
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.settings import Settings
 
-OF_EVERY_MODEL = ("topics", "topic_words", "spellings", "selection", "users")
+OF_EVERY_MODEL = ("topics", "topic_words", "spellings", "selection", "users", "topic_threads")
 OF_SOME_MODEL = dict.fromkeys(name for kind in KINDS.values() for name in kind.tables)
-OF_ROUTING = ("topic_demand", "topic_threads")
+OF_ROUTING = ("topic_demand",)
 UNMODELLED, BOILERPLATE = "unmodelled_answers", "boilerplate"
 PRIVATE = ("routing_posts", "routing_terms", UNMODELLED, BOILERPLATE, "bad_rows")
 """These hold the input's own text, or serve only `route` and `score`. No catalog gets them."""

@@ -29,10 +29,23 @@ DROP_REASONS = {
     "no_question": "An answer whose question is missing",
     "no_pair": "In a thread that lacks an asker, or an answer by someone else",
 }
+MRR_OF_ALL = "mrr of all"
+BESIDE_THE_LEAD = {MRR_OF_ALL: ".3f", "largest share": ".0%", "topics": ".0f"}
+"""The measures that the terminal also shows where a task has them, and their formats."""
 TASKS = {
     # Each task's heading, and the measure that leads its table.
     "routing": ("Who should answer? The router against its baselines", "mrr"),
     "ablation": ("What each part adds to the router", "mrr"),
+    "tags": ("Do the topics agree with the site's tags?", "ami"),
     "perplexity": ("Which author model best predicts a thread's words?", "log likelihood"),
     "interactions": ("Does C-AT find the best interaction?", "precision@5"),
 }
+
+
+def tags_note(is_judged: bool, tags_in_fit: bool) -> str:
+    """What an evaluation has to add to its comparison with the tags, or to say in its place."""
+    if not is_judged:
+        return "The topics were not compared with tags, since too few questions have any."
+    if tags_in_fit:
+        return "Tags are no fair judge here: --fit-tags showed them to all but NMF and LDA."
+    return ""

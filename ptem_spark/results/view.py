@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ptem_spark.common.arrays import Row
 from ptem_spark.errors import InputError
+from ptem_spark.results.quality import described
 from ptem_spark.results.run import Run
 from ptem_spark.results.titles import VOTE_MODEL_TITLES
 
@@ -51,10 +52,14 @@ class RunView:
 
     @cached_property
     def topics(self) -> list[Row]:
-        """By id. Each also has its rows of the leaders' tables, with their people's names."""
+        """By id. Each has its typical threads, and its leaders' rows with their people's names."""
         topics: list[Row] = [
-            row | {name: [] for name in LEADER_TABLES} for row in self.run.rows("topics")
+            row | {name: [] for name in (*LEADER_TABLES, "examples")}
+            for row in self.run.rows("topics")
         ]
+        for row in self.run.rows("topic_threads"):
+            title = row["title"] or f"Question {row['question_id']}"
+            topics[row["topic"]]["examples"].append(row | {"title": title})
         for name, rows in self._leaders.items():
             for row in rows:
                 people = {
@@ -66,6 +71,12 @@ class RunView:
     @property
     def largest_first(self) -> list[Row]:
         return sorted(self.topics, key=lambda topic: -topic["share"])
+
+    @property
+    def topic_quality(self) -> list[str]:
+        """In sentences. A run of an earlier release has none."""
+        quality, kind = self.run.record.topic_quality, self.run.kind
+        return described(quality, kind.documents, kind.shared_out) if quality else []
 
     @cached_property
     def coefficients(self) -> dict[tuple[str, str], Row]:
@@ -98,5 +109,9 @@ class RunView:
                 # Where a shard wrote a part of each table, its users' rows are all in that one.
                 own = [cells[number]] if len(cells) == len(parts) else cells
                 return user, [row for part in own for row in _rows_of(run.read(part), {user_id})]
-        fewest = f" Users with fewer than {run.settings.min_answers} answers are left out."
-        raise InputError(f"There is no user {user_id} in this run.{fewest * run.kind.models_votes}")
+        fewest, why = run.settings.min_answers, ""
+        if run.kind.models_votes and fewest > 1:
+            why = f" Users with fewer than {fewest} answers are left out (--min-answers)."
+        elif run.kind.models_votes:
+            why = " It has only users who wrote an answer."
+        raise InputError(f"There is no user {user_id} in this run.{why}")

@@ -3,7 +3,7 @@
 from ptem_spark.common.units import to_datetime
 from ptem_spark.results.manifest import RoutingEntry
 from ptem_spark.results.run import Run
-from ptem_spark.routing.demand import topic_demand, topic_threads
+from ptem_spark.routing.demand import topic_demand
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Topics
 from ptem_spark.routing.history import History
@@ -18,11 +18,7 @@ def write_routing(run: Run, history: History, draft: Draft) -> RoutingEntry:
     topics = Topics.of(TopicClassifier.of_run(run, history.terms), history)
     replay = learn(history, topics, settings.min_candidate_answers, settings.seed)
     seen = Evidence.of_all(history, settings.min_candidate_answers)
-    tables = {
-        "topic_demand": topic_demand(seen, topics),
-        "topic_threads": topic_threads(seen, topics),
-    }
-    draft.write_tables(history.tables() | tables)
+    draft.write_tables(history.tables() | {"topic_demand": topic_demand(seen, topics)})
     return RoutingEntry(
         posts=len(history.posts.rows),
         candidates=len(seen.candidates),

@@ -1,4 +1,4 @@
-"""Each topic's recent questions against the people who answer them, and its typical threads."""
+"""Each topic's recent questions against the people who answer them."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,6 @@ from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Topics
 
 RECENT_SHARE, FEWEST_RECENT = 0.1, 200
-EXAMPLES, CLEAR_TOPIC = 3, 0.5
 
 
 def topic_demand(seen: Evidence, topics: Topics) -> pa.Table:
@@ -35,16 +34,3 @@ def topic_demand(seen: Evidence, topics: Topics) -> pa.Table:
             "active_experts": active.sum(axis=0),
         }
     )
-
-
-def topic_threads(seen: Evidence, topics: Topics) -> pa.Table:
-    """Threads whose question and answers are clearly on the topic, the best voted first."""
-    posts = seen.history.posts
-    sizes = np.diff(posts.starts, append=len(posts.rows))
-    mixtures = np.add.reduceat(topics.mixtures, posts.starts) / sizes[:, None]
-    merit = mixtures**2 * np.log(2 + np.add.reduceat(posts.votes, posts.starts))[:, None]
-    merit[(mixtures < CLEAR_TOPIC) | ~posts.is_question[posts.starts, None]] = 0
-    best = np.argsort(-merit, axis=0, kind="stable")[:EXAMPLES].T
-    topic, rank = np.nonzero(np.take_along_axis(merit.T, best, axis=1))
-    rows = posts.rows.select(["question_id", "title"]).take(posts.starts[best[topic, rank]])
-    return rows.add_column(0, "topic", pa.array(topic, pa.int32()))

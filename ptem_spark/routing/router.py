@@ -71,9 +71,8 @@ class Router:
         features = Features(
             Evidence.of_all(history, settings.min_candidate_answers), Topics.of(classifier, history)
         )
-        labels = run.table("topics", ["label"])["label"].to_pylist()
         boilerplate = Boilerplate.from_rows(run.rows(BOILERPLATE))
-        return cls(features, weights, TextRules.of(settings), boilerplate, labels)
+        return cls(features, weights, TextRules.of(settings), boilerplate, run.labels)
 
     @property
     def evidence(self) -> Evidence:

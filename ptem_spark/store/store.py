@@ -11,12 +11,14 @@ from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files.location import Location
 from ptem_spark.files.locks import holding, sharing
 from ptem_spark.files.run_ids import RUN_ID
+from ptem_spark.results.labels import NAMES_FOLDER, TOPIC_KEY, write_name
 from ptem_spark.results.run import MANIFEST, RUN_FILE, Run
 from ptem_spark.store.status import has_own_status
 
 WORKING_FOLDERS = ("runs", "jobs", "scratch", "checkpoints")
 SAVED_FILE = re.compile(
     rf"LATEST|STATUS\.json|metadata/(part-.*|_SUCCESS)|runs/{RUN_ID.pattern}/({RUN_FILE.pattern})"
+    rf"|{NAMES_FOLDER}/{TOPIC_KEY.pattern}"
 )
 
 
@@ -57,7 +59,7 @@ class Store:
             )
 
     def other_files(self) -> list[str]:
-        """What would be lost with the folder, besides runs and a saved model's metadata."""
+        """What would be lost with the folder, besides runs, topics' names and a saved model's metadata."""
         self.refuse_other_folder()
         return [name for name in self.root.files() if not SAVED_FILE.fullmatch(name)]
 
@@ -120,11 +122,13 @@ class Store:
         return run
 
     def adopt(self, run: Run) -> None:
-        """Copies in a run from another store, and makes it the latest."""
+        """Copies in a run from another store, with its topics' names, and makes it the latest."""
         folder = self.run_folder(run.id)
         for name in run.folder.files():
             if name != MANIFEST:
                 (folder / name).write((run.folder / name).map(), durable=True)
+        for topic, name in run.names.items():
+            write_name(self.root, run.topic_keys[topic], name)
         written = json.loads((run.folder / MANIFEST).read())
         (folder / MANIFEST).write_json(written | {"published": True})
         (self.root / "LATEST").write(f"{run.id}\n".encode(), durable=True)

@@ -5,13 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy import special
+from scipy import sparse, special
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.corpus.shard_files import TEXT_PARTS, TITLE, TITLE_WEIGHT
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
 
 LARGEST_LOG_MEAN = 25.0
+
+
+def word_counts(vocabulary: Vocabulary, documents: pa.RecordBatch) -> sparse.csr_array:
+    """From those of TEXT_PARTS that they have, weighted as in a fit."""
+    return sum(
+        vocabulary.count(coded_words(documents[name])) * (TITLE_WEIGHT if part == TITLE else 1)
+        for name, part in TEXT_PARTS.items()
+        if name in documents.column_names
+    )
 
 
 @dataclass(frozen=True)
@@ -41,9 +51,13 @@ class Predictor:
         values[known] = cells.flatten().field(name).to_numpy().reshape(-1, len(self.shares))
         return values
 
-    def predict(self, text: pa.Array, cells: pa.ListArray, popularity: Array) -> dict[str, Array]:
-        """`cells` has the author's rows of `expertise`. An unseen author gets the prior."""
-        scores = self.vocabulary.count(coded_words(text)) @ self.log_words
+    def predict(self, answers: pa.RecordBatch) -> dict[str, Array]:
+        """They have their texts, `popularity`, and as `cells` the author's rows of `expertise`.
+
+        An unseen author gets the prior.
+        """
+        cells, popularity = answers["cells"], answers["popularity"].to_numpy()
+        scores = word_counts(self.vocabulary, answers) @ self.log_words
         chances = special.softmax(
             scores + np.log(self._by_cell(cells, "interest", self.shares)), axis=1
         )
