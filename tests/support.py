@@ -165,7 +165,7 @@ def fitter_for(corpus, settings, previous=None):
             yield Fitter(model, stages, previous=previous)
 
 
-def fit_shards(corpus, settings, folder):
+def fit_shards(corpus, settings, folder, previous=None):
     """A fit and its tables without Spark. Called again on a folder, it resumes from its checkpoint."""
     folder, model = Location.of(folder), model_of(corpus, settings)
     with tempfile.TemporaryDirectory() as name:
@@ -174,7 +174,7 @@ def fit_shards(corpus, settings, folder):
         checkpoint.restore()
         engines = partial(LocalEngine, program_of(model), 1)
         with closing(Stages(engines, scratch / "stages", checkpoint)) as stages:
-            write_result(fitter := Fitter(model, stages), *fitter.fit(), draft)
+            write_result(fitter := Fitter(model, stages, previous=previous), *fitter.fit(), draft)
     return {table.name: pq.read_table(table.uri) for table in draft.folder.children()}
 
 

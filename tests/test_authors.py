@@ -31,7 +31,7 @@ PEOPLE = ["a", "b", "c", "d"]
 TINY = [("a", ["b", "c", "d"], "c", [0, 1]), ("a", ["b"], None, [1])]
 # These share no source, so their tokens are drawn side by side.
 APART = [("a", ["b"], "b", [0, 1]), ("c", ["d"], None, [1, 1])]
-ALPHA, GAMMA, ETA = 0.4, 0.3, 0.2
+ALPHA, GAMMA, ETA = 0.4, np.array([0.15, 0.6]), 0.2
 
 
 def threads_table(threads):
@@ -55,9 +55,10 @@ def chain_for(folder, threads, model, topics):
     corpus = Corpus(
         folder, Vocabulary(["w"] * words, None), [1], 1, len(PEOPLE), None, 0, 0, people=people
     )
-    settings = Settings(model=model, alpha=ALPHA, gamma=GAMMA, eta=ETA)
+    settings = Settings(model=model, alpha=ALPHA, eta=ETA)
     chain = Chain(stage_for(Problem(corpus, settings, topics)))
     chain.initialize()
+    chain.word_prior = np.resize(GAMMA, words)
     return chain
 
 
@@ -69,17 +70,12 @@ def sources_of(thread, model):
 def log_equation_10(model, topics, sources, topic_count, threads=TINY):
     words = [word for thread in threads for word in thread[3]]
     total = 0.0
-    for rows, columns, prior, width in (
-        (topics, words, GAMMA, 2),
-        (sources, topics, ALPHA, topic_count),
-    ):
+    for rows, columns, prior in ((topics, words, GAMMA), (sources, topics, [ALPHA] * topic_count)):
         total += sum(
-            gammaln(n + prior) - gammaln(prior)
-            for n in Counter(zip(rows, columns, strict=True)).values()
+            gammaln(n + prior[column]) - gammaln(prior[column])
+            for (_, column), n in Counter(zip(rows, columns, strict=True)).items()
         )
-        total -= sum(
-            gammaln(n + width * prior) - gammaln(width * prior) for n in Counter(rows).values()
-        )
+        total -= sum(gammaln(n + sum(prior)) - gammaln(sum(prior)) for n in Counter(rows).values())
     if model == "cat":
         endorsed = {("a", "b"): 2, ("a", "c"): 10, ("a", "d"): 1}
         total += sum(

@@ -70,26 +70,28 @@ def draw_states(corpus, topic_count, alpha, gamma, theta, draws, spacing):
     shard = first_shard(corpus)
     state, found = State({"topics": np.zeros(len(shard), np.int16)}), []
     counts = steps.counts_by_word(shard, state.topics, corpus.words, topic_count)
-    priors = {"topic_count": topic_count, "alpha": alpha, "gamma": gamma}
+    priors = {"topic_count": topic_count, "alpha": alpha, "word_prior": gamma}
     for sweep in range(draws * spacing):
-        shared = {"theta": theta, "inverse_temperature": 1.0, "share": 1.0, "key": str(sweep)}
+        shared = {"theta": theta, "share": 1.0, "key": str(sweep)}
         counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
         if sweep % spacing == spacing - 1:
             found.append(np.ravel_multi_index(state.topics, [topic_count] * len(shard)))
     return found
 
 
+@pytest.mark.parametrize("gamma", [[0.5] * 3, [1.7, 0.05, 0.4]], ids=["even", "centred"])
 @pytest.mark.parametrize("topic_count, answers", [(2, 6), (3, 5), (18, 2)])
-def test_one_shard_draws_the_exact_posterior(tmp_path, topic_count, answers):
+def test_one_shard_draws_the_exact_posterior(tmp_path, topic_count, answers, gamma):
+    gamma = np.array(gamma)
     users = [0, 0, 0, 1, 1, 1][:answers]
     texts = [[0, 0, 1, 2, 0], [1, 2], [], [2, 2, 2, 0, 1, 1], [0], [1, 1]][:answers]
     votes, popularity = np.array([0, 7, 6, 1, 0, 12])[:answers], np.linspace(0, 2, answers)
     corpus = make_corpus(tmp_path, users, texts, votes, popularity)
     theta = np.array([0.3, 0.2, 1.1, 0, np.log(2.5)])
     exact = exact_posterior(
-        users, texts, votes, 0.3 + 0.2 * popularity, topic_count, 0.7, 0.5, 1.1, 2.5
+        users, texts, votes, 0.3 + 0.2 * popularity, topic_count, 0.7, gamma, 1.1, 2.5
     )
-    assert_matches(draw_states(corpus, topic_count, 0.7, 0.5, theta, 12_000, 5), exact)
+    assert_matches(draw_states(corpus, topic_count, 0.7, gamma, theta, 12_000, 5), exact)
 
 
 def test_votes_can_overrule_words_by_more_than_a_float_holds(tmp_path):
@@ -100,8 +102,8 @@ def test_votes_can_overrule_words_by_more_than_a_float_holds(tmp_path):
     shard, state = first_shard(corpus), State({"topics": np.array([1, 0, 1], np.int16)})
     counts = steps.counts_by_word(shard, state.topics, 2, 2)
     for sweep in range(50):
-        shared = {"theta": theta, "inverse_temperature": 1.0, "share": 1.0, "key": str(sweep)}
-        priors = {"topic_count": 2, "alpha": 1.0, "gamma": 0.01}
+        shared = {"theta": theta, "share": 1.0, "key": str(sweep)}
+        priors = {"topic_count": 2, "alpha": 1.0, "word_prior": np.full(2, 0.01)}
         counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
         assert state.topics.tolist() == [1, 0, 1]
 
@@ -123,14 +125,15 @@ def test_word_term_is_equation_3_6(length, topic_count, gamma, largest, seed):
     others[random.random(others.shape) < 0.3] = 0
     own, counts = int(random.integers(topic_count)), others.copy()
     counts[:, own] += np.bincount(text, minlength=words).astype(np.int32)
-    masses = others.sum(axis=0) + words * gamma
+    gamma = np.maximum(gamma * random.exponential(size=words), 1e-6).astype(np.float32)
+    masses = others.sum(axis=0) + gamma.sum(dtype=float)
     fractions, powers = np.empty(width, np.float32), np.empty(width, np.int32)
     texts = Texts(np.array([0, 1]), np.array([0, length]), text, repeats)
 
     multiply_words(texts, 0, own, counts, masses.astype(np.float32), gamma, fractions, powers)
 
     found = np.log(fractions.astype(float)) + (powers - powers[0]) * np.log(2)
-    exact = np.log(others[text] + gamma + repeats[:, None]).sum(axis=0)
+    exact = np.log(others[text] + gamma[text, None] + repeats[:, None]).sum(axis=0)
     exact -= np.log(masses + np.arange(length)[:, None]).sum(axis=0)
     # Each factor is rounded to 24 bits, a few times.
     np.testing.assert_allclose(found - found[0], exact - exact[0], rtol=0, atol=4e-7 * (length + 1))
@@ -173,7 +176,7 @@ def test_streams_are_uniform_and_normal():
 def test_synced_counts_equal_a_recount(tmp_path):
     corpus, _ = simulated_corpus(tmp_path, Simulation(words_per_answer=3, gamma=0.5), shards=5)
     chain = Chain(stage_for(Problem(corpus, Settings(), 7)))
-    chain.initialize(1.0)
+    chain.initialize()
 
     def by_hand(shard, state):
         counts = np.zeros((corpus.words, 7), int)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from ptem_spark.models.ptem.start import cold_start
 
 from ptem_spark.fit.program import normalized_mutual_information
 from ptem_spark.models.base import Problem
 from ptem_spark.models.ptem import start
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.start import cold_start
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, prepared
 from tests.support import cross_table, fitter_for, manifest_of, saved_state, stage_for, table_of

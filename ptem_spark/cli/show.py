@@ -153,10 +153,11 @@ class Printer(Terminal):
         criterion, title = self.run.kind.criterion
         self.heading("Number of topics")
         self.table(
-            ["Topics", title, "Held-out log likelihood", "Coherence", ""],
+            ["Topics", "Completion", title, "Held-out log likelihood", "Coherence", ""],
             (
                 [
                     row["topics"],
+                    number(row.get("completion"), ".3f"),
                     number(row[criterion], ",.0f"),
                     number(row["heldout_log_likelihood"], ".4f"),
                     f"{row['coherence']:.3f}",
@@ -193,13 +194,7 @@ class Printer(Terminal):
         test, chains = checks.convergence, checks.chains
         self.heading("Diagnostics")
         said = [f"{'Converged' if fit.converged else 'Not converged'} after {fit.sweeps} sweeps."]
-        if test.remaining_step is not None:
-            limit = test.remaining_step_limit
-            said.append(
-                f"Remaining step: {test.remaining_step:.2f} standard errors (limit {limit})."
-            )
-        trend = number(test.trend, ".2f")
-        said.append(f"Trend of the log joint: {trend} times its noise (limit {test.trend_limit}).")
+        said += self.view.convergence
         if chains and chains.topic_nmi is not None:
             said.append(f"The topics of {chains.count} chains agree at NMI {chains.topic_nmi:.2f}.")
         if chains and chains.range_in_std_errors:

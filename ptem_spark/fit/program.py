@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.common.ids import places_of
 from ptem_spark.corpus.shard_files import read_shard
 from ptem_spark.corpus.thread_files import read_user_ids
 from ptem_spark.engines import stages
-from ptem_spark.engines.base import Program, ShardState, Shared
+from ptem_spark.engines.base import Program, Shared
 from ptem_spark.files.ipc import read_arrays
 from ptem_spark.files.location import Location
 from ptem_spark.files.parquet import write_part
@@ -23,8 +21,8 @@ from ptem_spark.models.base import Model, ShardCode
 from ptem_spark.models.chain import relabel
 from ptem_spark.models.coherence import cooccurrence
 from ptem_spark.models.distinctive import typical_threads
-from ptem_spark.models.documents import Documents
-from ptem_spark.models.tag_agreement import cross_table, tag_counts
+from ptem_spark.models.documents import Documents, TopicState
+from ptem_spark.models.tag_agreement import cross_table, entropy, tag_counts
 
 
 @dataclass(frozen=True)
@@ -36,35 +34,33 @@ class FileSteps:
         return self.code.open(index, read_shard(folder, index), user_ids)
 
     def contingency(
-        self, shard: Documents, state: ShardState, *, other_folder: str, topic_count: int
+        self, shard: Documents, state: TopicState, *, other_folder: str, topic_count: int
     ) -> Arrays:
         """Documents by their topic in this chain and in another, (K, K)."""
         other = self.code.state(read_arrays(stages.state_file(Location(other_folder), shard.index)))
-        ours, theirs = (self.code.document_topics(shard, s, topic_count) for s in (state, other))
-        cells = (ours.astype(np.int64) * topic_count + theirs)[ours >= 0]
-        return {"documents": np.bincount(cells, minlength=topic_count**2).reshape(topic_count, -1)}
+        shape = topic_count, topic_count
+        return {"documents": cross_table(state.best_topics, other.best_topics, shape)}
 
     def describe_topics(
-        self, shard: Documents, state: ShardState, *, signature: Array, tags: str, scratch: str
+        self, shard: Documents, state: TopicState, *, signature: Array, tags: str, scratch: str
     ) -> Arrays:
         """Counts `tags`, a JSON list, by topic. The most typical threads go to `scratch`."""
-        topics = self.code.document_topics(shard, state, topic_count := signature.shape[1])
+        topics, topic_count = state.best_topics, signature.shape[1]
         write_part(Location(scratch), shard.index, typical_threads(shard.table, topics, signature))
         return tag_counts(shard.table["tags"], topics, json.loads(tags), topic_count)
 
     def topics_of_threads(
-        self, shard: Documents, state: ShardState, *, question_ids: str, topic_count: int
+        self, shard: Documents, state: TopicState, *, question_ids: str, topic_count: int
     ) -> Arrays:
         """The documents of some threads, whose ids are a JSON list, by thread and topic."""
         ids = pa.array(json.loads(question_ids), pa.string())
         threads = places_of(shard.table["question_id"].combine_chunks(), ids)
-        topics = self.code.document_topics(shard, state, topic_count)
-        return {"documents": cross_table(threads, topics, (len(ids), topic_count))}
+        return {"documents": cross_table(threads, state.best_topics, (len(ids), topic_count))}
 
     def write_parts(
         self,
         shard: Documents,
-        state: ShardState,
+        state: TopicState,
         *,
         run: str,
         scratch: str,
@@ -100,8 +96,5 @@ def program_of(model: Model[Any, Any]) -> Program:
 
 
 def normalized_mutual_information(documents: Array) -> float:
-    def entropy(counts: Array) -> float:
-        return float(special.entr(counts / counts.sum()).sum())
-
     apart = entropy(documents.sum(axis=0)) + entropy(documents.sum(axis=1))
     return 2 * (apart - entropy(documents)) / apart if apart else 1.0

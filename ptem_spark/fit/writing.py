@@ -22,7 +22,7 @@ from ptem_spark.models.kinds import KINDS
 from ptem_spark.models.ranking import ranked_in_topic
 from ptem_spark.models.tag_agreement import adjusted_mutual_information, entropy
 from ptem_spark.results.changes import changes
-from ptem_spark.results.labels import labels_from
+from ptem_spark.results.labels import labels_from, with_names
 from ptem_spark.results.manifest import TopicQuality
 from ptem_spark.store.drafts import Draft
 
@@ -36,7 +36,11 @@ def _top_tags(by_tag: Array, tags: Sequence[str]) -> pa.Array:
 
 
 def _topic_tables(
-    vocabulary: Vocabulary, word_probabilities: Array, leading: Array, columns: dict[str, Any]
+    vocabulary: Vocabulary,
+    word_probabilities: Array,
+    leading: Array,
+    seed_names: dict[int, str],
+    columns: dict[str, Any],
 ) -> dict[str, pa.Table]:
     words, by_topic = vocabulary.words, word_probabilities.T
     order = np.argsort(-by_topic, axis=1, kind="stable")
@@ -45,6 +49,7 @@ def _topic_tables(
     labels = labels_from(
         [top if share else [] for top, share in zip(top_words, columns["share"], strict=True)]
     )
+    labels = with_names(labels, seed_names)
     topics = {"topic": numbers, "label": labels, "top_words": top_words}
     topic_words = {
         "topic": np.repeat(numbers, len(words)),
@@ -71,6 +76,7 @@ def _selection(fit: Fit[Any, Any]) -> pa.Table:
         "topics": pa.array(list(trials), pa.int32()),
         "eaic": pa.nulls(len(trials), pa.float64()),
         "heldout_log_likelihood": column("heldout_log_likelihood"),
+        "completion": column("completion"),
     }
     columns[KINDS[problem.settings.model].criterion[0]] = column("criterion")
     columns["coherence"] = [trial.coherence.mean() for trial in trials.values()]
@@ -121,7 +127,10 @@ def write_result(
         "coherence": found["coherence"],
         "top_tags": _top_tags(found["by_tag"], tags),
     }
-    tables = _topic_tables(vocabulary, words, top_words_of(telling), columns) | {
+    seeded = dict(
+        zip(fit.chosen.last.seeded_topics.tolist(), fitter.model.settings.seeds, strict=False)
+    )
+    tables = _topic_tables(vocabulary, words, top_words_of(telling), seeded, columns) | {
         "selection": _selection(fit),
         "topic_threads": leading_threads(read_table(typical)).drop_columns(
             ["has_title", "likeness"]

@@ -16,10 +16,10 @@ import pyarrow as pa
 from ptem_spark.common.arrays import Array
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.engines.base import Engine, ShardState, Shared, Step
+from ptem_spark.engines.base import Engine, Shared, Step
 from ptem_spark.engines.stages import Stages
 from ptem_spark.models.convergence import MAX_MOVED, trend_of
-from ptem_spark.models.documents import END_OF_TIME, Documents
+from ptem_spark.models.documents import END_OF_TIME, Documents, TopicState
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.models.ranking import Order
 from ptem_spark.models.summary import Chains, Convergence, Diagnostics, FitSummary, Verdict
@@ -192,10 +192,8 @@ class ShardCode:
 
     open: Callable[[int, pa.Table, pa.Array | None], Documents]
     """From a shard's number, its documents, and the ids of the corpus's people if it has them."""
-    state: type[ShardState]
+    state: type[TopicState]
     steps: tuple[Step, ...]
-    document_topics: Callable[..., Array]
-    """(shard, state, topic_count) -> each document's estimated topic."""
     shard_parts: Callable[..., Iterable[Part]]
 
 

@@ -13,10 +13,9 @@ from ptem_spark.corpus.shard_files import OWN
 from ptem_spark.models.chain import WordChain
 from ptem_spark.models.priors import word_shares
 from ptem_spark.models.sample import Sample
+from ptem_spark.models.text_topics import topic_scores
 
 MOST_HELD_OUT = 10_000
-TELLING_WORDS = 12
-"""A longer text counts as this many words, or it would be certain of one topic."""
 SMOOTHINGS = (0.01, 0.1, 0.5, 1.5, 4, 10)
 """Values of γ for prediction. New threads need more than the fitted ones do, so the best counts."""
 
@@ -37,8 +36,7 @@ def _gains(
     shares, sizes = word_shares(word_topic)[:, None], word_topic.sum(axis=0)
     mass = gamma * len(shares)
     lifts = np.log((word_topic / shares + mass) / (sizes + mass))
-    damping = np.minimum(1, TELLING_WORDS / np.maximum(given.sum(axis=1), 1))[:, None]
-    chances = special.log_softmax(given @ lifts * damping + np.log(sizes + 1), axis=1)
+    chances = special.log_softmax(topic_scores(given, lifts, np.log(sizes + 1)), axis=1)
     return np.asarray(special.logsumexp(chances + scored @ lifts, axis=1))
 
 

@@ -52,8 +52,8 @@ def _fit_forum(
     draft, scratch, progress, previous = job.draft, job.draft.scratch, job.progress, None
     engines = EngineChoice(forum.posts.sparkSession.sparkContext, job.execution, scratch)
     if latest:
-        tables = filter(latest.has_table, PreviousRun.TABLES)
-        previous = PreviousRun(latest.settings.model, {name: latest.table(name) for name in tables})
+        tables = {name: latest.table(name) for name in PreviousRun.TABLES if latest.has_table(name)}
+        previous = PreviousRun(latest.settings.model, tables, latest.settings.seeds)
     with ExitStack() as cache:
         with progress.stage("read"):
             posts = cache.enter_context(

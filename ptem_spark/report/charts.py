@@ -63,7 +63,8 @@ def selection(axes: Axes, rows: list[Row], measure: str, title: str) -> None:
     axes.plot([row["topics"] for row in rows], [row[measure] for row in rows], "o-")
     for row in (row for row in rows if row["chosen"]):
         axes.plot(row["topics"], row[measure], "o", color=ORANGE, markersize=10, label="Chosen")
-    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    if rows[0][measure] > 1000:
+        axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     axes.set_position((0.2, 0.18, 0.77, 0.78))
     axes.set(xlabel="Number of topics", ylabel=title)

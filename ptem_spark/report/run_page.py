@@ -17,7 +17,7 @@ SITE_URL = re.compile(r'<nav data-site-url="([^"]+)"')
 
 
 def _charts(view: RunView) -> dict[str, str]:
-    checks, (criterion, title), drawn = view.run.record.diagnostics, view.run.kind.criterion, {}
+    checks, (criterion, title), drawn = view.run.record.diagnostics, view.criterion, {}
     rows = {name: view.coefficients.get((m, "popularity")) for m, name in view.vote_models.items()}
     if popularity := {name: row for name, row in rows.items() if row}:
         drawn["intervals"] = charts.intervals(popularity)

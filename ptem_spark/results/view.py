@@ -97,6 +97,37 @@ class RunView:
         """There are none unless several numbers of topics were compared."""
         return rows if len(rows := self.run.rows("selection")) > 1 else []
 
+    @property
+    def criterion(self) -> tuple[str, str]:
+        """The column of `selection` that chose the number of topics, and its title."""
+        if self.run.settings.choose_by == "paper":
+            return self.run.kind.criterion
+        return "completion", "Completion (nats a word)"
+
+    @property
+    def convergence(self) -> list[str]:
+        """A sentence for each test that the fit had to pass."""
+        test, said = self.run.record.diagnostics.convergence, []
+        if test.moved_share is not None:
+            said.append(
+                f"In the last round, {test.moved_share:.2%} of the {self.run.kind.documents} moved "
+                f"to another topic (limit {test.moved_share_limit:.0%})."
+            )
+        elif test.trend is not None:
+            said.append(
+                f"The log joint's trend is {test.trend:.2f} times its noise (limit {test.trend_limit})."
+            )
+        for model, change, limit in (
+            ("paper's", test.remaining_step, test.remaining_step_limit),
+            ("adjusted", test.adjusted_change, test.adjusted_change_limit),
+        ):
+            if change is not None:
+                said.append(
+                    f"The {model} model's estimates last changed by {change:.2f} standard errors "
+                    f"(limit {limit:.2g})."
+                )
+        return said
+
     def changes(self, kind: str, *changes: str) -> list[Row]:
         rows = (row for row in self.run.rows("changes") if row["kind"] == kind)
         return [row for row in rows if not changes or row["change"] in changes]

@@ -7,10 +7,8 @@ from scipy import sparse
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.models.text_topics import topic_scores
 from ptem_spark.results.run import Run
-
-TELLING_WORDS = 12
-"""A longer text counts as this many words, or it would be certain of one topic."""
 
 
 def softmax(scores: Array) -> Array:
@@ -43,7 +41,7 @@ class TopicClassifier:
     def mixtures(self, counts: sparse.csr_array) -> Array:
         """For each text, the chance of each topic."""
         known = np.flatnonzero(self.word_of_term >= 0)
-        in_vocabulary = counts[:, known]
-        scores = in_vocabulary @ self.log_probabilities[self.word_of_term[known]]
-        scores *= np.minimum(1, TELLING_WORDS / np.maximum(in_vocabulary.sum(axis=1), 1))[:, None]
-        return softmax(scores + self.log_shares.astype(np.float32))
+        log_words = self.log_probabilities[self.word_of_term[known]]
+        return softmax(
+            topic_scores(counts[:, known], log_words, self.log_shares.astype(np.float32))
+        )

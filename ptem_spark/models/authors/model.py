@@ -51,7 +51,6 @@ class AuthorModel(Model[Round, Assessment]):
             partial(Shard, model=self.settings.model),
             State,
             (*steps.STEPS, shard_tables.totals),
-            shard_tables.thread_topics,
             shard_tables.shard_parts,
         )
 

@@ -26,10 +26,6 @@ PAIR_ORDER = [
 """The paper's Figure 5: the pairs whose words most belong to each topic, then the best proven."""
 
 
-def thread_topics(shard: Shard, state: State, topic_count: int) -> Array:
-    return state.best_topics
-
-
 def _threads(shard: Shard, state: State, ids: pa.Array, text_ids: bool) -> pa.Table:
     lengths = np.diff(offsets_of(shard.parts != COPY)[shard.token_starts])
     counts = state.thread_sums.astype(np.float64)

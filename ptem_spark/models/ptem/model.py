@@ -33,7 +33,6 @@ class Ptem(Model[Iteration, PtemAssessment]):
         Shard,
         State,
         (*steps.STEPS, *assessment.STEPS, *adjusted.STEPS),
-        shard_tables.answer_topics,
         shard_tables.shard_parts,
     )
 

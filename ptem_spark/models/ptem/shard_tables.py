@@ -18,10 +18,6 @@ EXPERT_ORDER = [("lower_bound", "descending"), ("user_id", "ascending")]
 """A lower bound ranks them, so that a few lucky answers do not."""
 
 
-def answer_topics(shard: Shard, state: State, topic_count: int) -> Array:
-    return state.best_topics
-
-
 def _answers(
     shard: Shard, state: State, theta: Array, has_vote_dates: bool, has_accepted: bool
 ) -> pa.Table:
