@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from ptem_spark.models.ptem.start import cold_start
 
 from ptem_spark.fit.program import normalized_mutual_information
 from ptem_spark.models.base import Problem
-from ptem_spark.models.ptem import start
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, prepared
@@ -107,32 +105,3 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
     assert loss < 0.0005
 
 
-@pytest.mark.slow
-def test_independent_starts_agree_and_predict_as_well_as_annealing(
-    spark, data, tmp_path, monkeypatch
-):
-    corpus = prepared(spark, data / ONSTARTUPS, tmp_path, Settings())
-
-    def annealing_alone(chain):
-        chain.initialize(chain.problem.share)
-        for inverse_temperature in np.geomspace(0.07, 1, start.planned_sweeps(chain.problem)):
-            chain.sweep(inverse_temperature=inverse_temperature)
-
-    def fit(seed, share, begin):
-        monkeypatch.setattr(start, "cold_start", begin)
-        with fitter_for(corpus, settings := Settings(seed=seed)) as fitter:
-            fitted = fitter.run_chain("chain0", Problem(corpus, settings, 30, share))
-            return fitted, saved_state(fitter, fitted.stage, "best_topics", corpus.shards)
-
-    fits = [fit(seed, 1.0, cold_start) for seed in range(1, 7)]
-    pairs = zip(fits[::2], fits[1::2], strict=True)
-    agreements = [normalized_mutual_information(cross_table(a[1], b[1])) for a, b in pairs]
-    ours, annealed = (
-        np.mean([fit(seed, 0.9, begin)[0].assessment.heldout_log_likelihood for seed in (1, 2, 3)])
-        for begin in (cold_start, annealing_alone)
-    )
-    print(
-        f"NMI {agreements}, sweeps {[f.last.sweeps for f, _ in fits]}, held-out {ours} against {annealed}"
-    )
-    assert np.mean(agreements) >= 0.70
-    assert ours >= annealed

@@ -28,7 +28,7 @@ SPELLING_COUNTS = "spelling string, count long"
 OWN, OPENING, TITLE, COPY = range(4)
 """A token's part: the document's own text, its question's first words or title, or a title's copy."""
 TEXT_PARTS = {"text": OWN, "opening_text": OPENING, "title_text": TITLE}
-TITLE_WEIGHT = 3
+TITLE_WEIGHT = 5
 TOKEN_COLUMNS = ("words", "repeats", "parts")
 
 Arrange = Callable[[int, pa.Table], pa.Table]
