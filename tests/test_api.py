@@ -73,7 +73,7 @@ def test_params(posts):
     estimator = PTEM().setTopics([2, 3]).setMinAnswers(2)
     assert (estimator.getMinAnswers(), estimator.getMaxDf(), estimator.getTopics()) == (
         2,
-        0.25,
+        1.0,
         [2, 3],
     )
     assert estimator.copy({estimator.seed: 7}).getSeed() == 7

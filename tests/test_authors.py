@@ -22,7 +22,7 @@ from ptem_spark.models.authors.chain import Chain
 from ptem_spark.models.authors.heldout import HeldOut
 from ptem_spark.models.base import Problem
 from ptem_spark.settings import Settings
-from tests.community import THEME_WORDS, authority_on, community
+from tests.community import authority_on, community, topics_of_themes
 from tests.support import THREAD_FIT, manifest_of, sizes, stage_for, table_of, tables_of
 
 MODELS = ("at", "art", "cat")
@@ -213,10 +213,9 @@ def test_the_best_responder(answers, accepted, best):
 
 
 def themes_of(store):
-    tops = table_of(store, "topics")["top_words"].to_pylist()
-    return [
-        next(n for n, words in enumerate(THEME_WORDS) if set(top) <= set(words)) for top in tops
-    ]
+    """Of each topic."""
+    topics = topics_of_themes(store)
+    return [topics.index(topic) for topic in range(len(topics))]
 
 
 @pytest.mark.parametrize("model", MODELS)

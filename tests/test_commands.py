@@ -31,6 +31,7 @@ from tests.support import (
     tables_of,
 )
 
+NOT_TEXT = ["id", "post_type_id", "parent_id", "owner_user_id", "creation_date", "score"]
 COLUMNS = {
     "coefficients": "model term estimate std_error ci_low ci_high",
     "topics": "topic label top_words share coherence",
@@ -77,7 +78,9 @@ def test_estimates_agree_with_the_truth_and_with_the_papers_equations(store, for
     np.testing.assert_allclose(words.groupby("topic").probability.sum(), 1)
 
     totals = cells.groupby("user_id").answers.transform("sum")
-    np.testing.assert_allclose(cells.interest, (cells.answers + 12.5) / (totals + 50), atol=0.005)
+    alpha = manifest_of(store)["fit"]["alpha"]
+    interest = (cells.answers + alpha) / (totals + 4 * alpha)
+    np.testing.assert_allclose(cells.interest, interest, atol=0.005)
     overall = (cells.interest * cells.expertise).groupby(cells.user_id).sum()
     np.testing.assert_allclose(
         tables["users"].overall_expertise, overall[tables["users"].user_id], atol=1e-6
@@ -209,7 +212,7 @@ def spoil(kind, posts, folder):
         changed = {
             "no rows": posts.slice(0, 0),
             "questions": posts.filter(pc.field("post_type_id") == 1),
-            "stop words": posts.drop_columns("body").append_column(
+            "stop words": posts.select(NOT_TEXT).append_column(
                 "body", pa.repeat("the and", len(posts))
             ),
             "no score": posts.drop_columns("score"),
@@ -258,7 +261,7 @@ def test_bad_input_names_its_cause_and_leaves_the_store_as_it_was(
     [
         (["--topics", "0"], "--topics 0: give auto"),
         (["--min-df", "5"], "--min-df 5: Input should be less than or equal to 1"),
-        (["--min-df", "0.5"], "above --max-df"),
+        (["--min-df", "0.5", "--max-df", "0.4"], "above --max-df"),
         (["--topic", "5"], "Did you mean --topics"),
         (["--config", "absent.toml"], "absent.toml"),
     ],

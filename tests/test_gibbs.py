@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
@@ -109,6 +109,7 @@ def test_votes_can_overrule_words_by_more_than_a_float_holds(tmp_path):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@example(length=5000, topic_count=1, gamma=1e-6, largest=1, seed=0)
 @given(
     length=st.sampled_from([0, 1, 3, 4, 5, 43, 5000]),
     topic_count=st.integers(1, 40),

@@ -46,7 +46,7 @@ def coefficients_of(store, model):
 )
 def test_one_topic_is_the_mixed_model_that_glmmtmb_fits(ptem, data, tmp_path, site):
     answers, users, votes, popularity, b0, b0_error, b1, b2, b2_error, dispersion = ONE_TOPIC[site]
-    assert ptem("fit", data / site, "--topics", 1, "--output", tmp_path)[0] == 0
+    assert ptem("fit", data / site, "--topics", 1, "--min-answers", 5, "--output", tmp_path)[0] == 0
     manifest, table = manifest_of(tmp_path), table_of(tmp_path, "answers")
     assert (manifest["corpus"]["answers"], manifest["corpus"]["users"]) == (answers, users)
     assert sum(manifest["dropped"].values()) + len(table) == manifest["input"]["rows"]

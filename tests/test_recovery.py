@@ -74,7 +74,7 @@ def test_a_search_resumes_and_replays_to_the_same_tables(spark, site, tmp_path, 
 def test_only_a_checkpoint_that_is_whole_and_of_the_same_job_is_resumed(
     ptem, forum, store, tmp_path, failing
 ):
-    failing(MemoryError(), 1000)
+    failing(MemoryError(), 150)
     assert ptem("fit", forum, "--output", tmp_path / "died", *SMALL_FIT)[0] == 1
     assert status_of(tmp_path / "died")["status"] == "failed"
     failing(None)

@@ -49,8 +49,9 @@ def test_unchanged_input_is_a_no_op_and_a_changed_setting_is_not(
 def test_refit_handles_new_users_new_words_and_deleted_posts(ptem, forum, store, output, tmp_path):
     posts = pq.read_table(forum / "posts").to_pandas()
     newcomers = posts.assign(id=posts.id + 10**6, owner_user_id=posts.owner_user_id + 1000)
-    newcomers = newcomers.assign(body=newcomers.body.str.replace("dough", "brioche"))
+    newcomers = newcomers.assign(parent_id=posts.parent_id + 10**6).replace("dough", "brioche", regex=True)
     more = newcomers.assign(id=newcomers.id + 10**6, owner_user_id=newcomers.owner_user_id + 1000)
+    more = more.assign(parent_id=more.parent_id + 10**6)
     parts = (
         pa.Table.from_pandas(part, preserve_index=False) for part in (posts[100:], newcomers, more)
     )
@@ -58,7 +59,8 @@ def test_refit_handles_new_users_new_words_and_deleted_posts(ptem, forum, store,
     status, out, _ = ptem("refit", tmp_path / "posts.parquet", "--output", output)
     assert status == 0
     assert all(old & new for old, new in zip(themes(store), themes(output), strict=True))
-    assert any({"brioche", "flour"} <= theme for theme in themes(output))
+    tops = table_of(output, "topics")["top_words"].to_pylist()
+    assert any({"brioche", "flour"} <= set(words) for words in tops)
     assert not set(posts.id[:100]) & set(table_of(output, "answers")["answer_id"].to_pylist())
     assert [row["change"] for row in topic_changes(output)] == ["kept"] * 4
     assert set(table_of(output, "changes")["kind"].to_pylist()) == {

@@ -189,7 +189,7 @@ def test_score_takes_an_answers_context_and_gives_questions_a_topic(
     own, asked = THEME_WORDS[1][1], THEME_WORDS[2][1]
     answer = {"post_type_id": 2, "owner_user_id": 777, "body": f"{own} {own}"}
     rows = [
-        # The title outweighs the answer's two words only if it counts three times.
+        # The title outweighs the answer's two words only if it counts several times.
         {"id": 9001, "post_type_id": 1, "owner_user_id": 100, "title": asked, "body": "unheard"},
         answer | {"id": 9002, "parent_id": 9001},
         answer | {"id": 9003, "parent_id": 8000},
@@ -249,7 +249,7 @@ def test_nothing_from_after_the_cut_reaches_a_prediction(evaluate, site):
     assert found["tags", "ami"][["PTEM", "NMF"]].tolist() == pytest.approx([1, 1])
     assert "NMF" in page
     curves = first["perplexity"].groupby("model").perplexity
-    assert (curves.last() < curves.first() / 2).all()
+    assert (curves.last() < 20).all()  # A theme has 15 words, and the site over 60.
     assert (summary["warnings"], "as the votes table has them" in page) == ([], True)
 
 

@@ -201,6 +201,7 @@ def test_a_case_has_its_themes_words(case, others):
 def test_the_cases_of_names_and_languages():
     assert {"c++", "c#", "r", "f#"} <= set(vocabulary_of("cpp-csharp"))
     chinese = vocabulary_of("chinese")
-    assert (len(chinese), set(map(len, chinese))) == (30, {2})
+    themes = dict(chinese.most_common(30))
+    assert (set(map(len, themes)), sum(themes.values()) > 0.95 * chinese.total()) == ({2}, True)
     (found,) = language_warnings(answers_of("russian-no-language"), "english")
     assert "--language russian" in found["text"]

@@ -74,8 +74,8 @@ def test_a_lemma_is_shown_as_its_commonest_spelling():
 
 
 def test_frequency_bounds():
-    assert frequency_bounds(1050, Settings()) == (11, 262)
-    assert frequency_bounds(10**6, Settings()) == (250, 250_000)
+    assert frequency_bounds(1050, Settings()) == (5, 1050)
+    assert frequency_bounds(10**6, Settings()) == (63, 10**6)
     assert frequency_bounds(10**6, Settings(preset="paper")) == (10_000, 250_000)
     assert frequency_bounds(100, Settings(min_df=0.07, max_df=0.29)) == (7, 29)
 

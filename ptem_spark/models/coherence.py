@@ -4,6 +4,7 @@ import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.corpus.shard_files import OWN
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.documents import Documents, TopicState
 
@@ -15,9 +16,9 @@ def top_words_of(word_probabilities: Array) -> Array:
 
 
 def cooccurrence(shard: Documents, state: TopicState, *, words: int, top_words: Array) -> Arrays:
-    """For each topic, the number of documents that hold each pair of its top words."""
+    """For each topic, the number of documents whose own text holds each pair of its top words."""
     distinct, places = np.unique(top_words, return_inverse=True)
-    present = shard.matrix(words, shard.repeats == 0)[:, distinct]
+    present = shard.matrix(words, (shard.repeats == 0) & (shard.parts == OWN))[:, distinct]
     present.eliminate_zeros()
     pairs = (present.T @ present).toarray().astype(np.int64)
     return {"pairs": pairs[places[:, :, None], places[:, None, :]]}

@@ -7,7 +7,7 @@ import pyarrow as pa
 from scipy import optimize, sparse
 
 from ptem_spark.common.arrays import Array
-from ptem_spark.corpus.text import TextRules, tokenize
+from ptem_spark.corpus.text import TextRules, coded_words, tokenize_titles
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.engines.base import Engine
 from ptem_spark.errors import InputError
@@ -16,6 +16,8 @@ from ptem_spark.models.sample import Sample, members
 from ptem_spark.settings import Settings
 
 WORDS_OF_A_TAG = 5
+FARTHEST = 4
+"""The squared distance between opposite points."""
 SUBJECT_WEIGHT = 0.5
 """A thread is about a seed's words if they weigh this share of what they do in its clearest threads."""
 
@@ -37,7 +39,7 @@ class Seeds:
             plain = pa.array(
                 [entry for entry in entries if not entry.startswith(TAG_MARK)], pa.string()
             )
-            spellings = tokenize(plain, TextRules.of(settings)).flatten()
+            spellings = coded_words(tokenize_titles(plain, TextRules.of(settings))).values.dictionary
             numbers = sample.corpus.vocabulary.numbers_of(spellings)
             numbers = np.unique(numbers[numbers >= 0])
             tags = ["-".join(entry.removeprefix(TAG_MARK).lower().split()) for entry in entries]
@@ -69,7 +71,10 @@ class Seeds:
         """Each point's topic, once the topics at `places` have moved to their seeds' threads."""
         centres = centres_of(points, topics, topic_count)
         centres[places] = centres_of(points, self.of_thread, len(places))
-        nearest = distances(points, centres).argmin(axis=1)
+        apart = distances(points, centres)
+        # A thread that is less like a seed than the average thread is joins it only as a last resort.
+        apart[:, places] += FARTHEST * (points @ centres[places].T <= 0)
+        nearest = apart.argmin(axis=1)
         return np.where(self.of_thread >= 0, places[self.of_thread], nearest)
 
     def anchors(self, places: Array) -> Array:

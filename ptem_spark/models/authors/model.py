@@ -31,7 +31,7 @@ from ptem_spark.models.start import Starter
 from ptem_spark.models.summary import Diagnostics, LogJoint
 from ptem_spark.settings import Settings
 
-SETTLING_SWEEPS, RANDOM_SWEEPS = 45, 150
+WARM_SWEEPS, SETTLING_SWEEPS, RANDOM_SWEEPS = 15, 45, 150
 MEASUREMENTS = 20
 WORTH_A_DOUBLING = 0.005
 """A search by perplexity wants twice the topics to lower it by at least this share."""
@@ -59,10 +59,8 @@ class AuthorModel(Model[Round, Assessment]):
         if stage.problem.is_trial:
             stage = replace(stage, name=f"{self.settings.model}-search{stage.problem.topic_count}")
         stage.begin("start", None)
-        is_random = self.settings.start == "random" and not is_warm
-        self.starter.start(
-            chain := Chain(stage), is_warm, RANDOM_SWEEPS if is_random else SETTLING_SWEEPS
-        )
+        sweeps = RANDOM_SWEEPS if self.settings.start == "random" else SETTLING_SWEEPS
+        self.starter.start(chain := Chain(stage), is_warm, WARM_SWEEPS if is_warm else sweeps)
         chain.inherit_ids()
         return Round(sweeps=chain.sweeps, **chain.carried)
 

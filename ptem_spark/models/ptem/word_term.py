@@ -63,6 +63,8 @@ def multiply_words(
         own = lanes.mask_where_equal(lanes.load(LANE_NUMBERS, 0), topic - block)
         mass = lanes.load(masses, block) * DENOMINATOR_SCALE
         fraction, power = lanes.floats(1), lanes.integers(0)
+        # The own topic's denominators fall with its counts, or a nearly empty one would overflow.
+        step, place = own | 1, own & np.int32(last - first - 4)
         token = first
         while token + 4 <= last:
             above = (
@@ -73,16 +75,17 @@ def multiply_words(
                 * _factor(texts, token + 3, word_topic, block, own, gamma)
             )
             # m (m + 1) (m + 2) (m + 3) is n (n + 2) with n = m (m + 3).
-            low = mass + np.float32(token - first) * DENOMINATOR_SCALE
+            low = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
             outer = low * (low + np.float32(3) * DENOMINATOR_SCALE)
             below = outer * (outer + np.float32(2) * DENOMINATOR_SCALE * DENOMINATOR_SCALE)
             fraction, power = _normalized(fraction * (above / below), power)
-            token += 4
+            token, place = token + 4, place + step * 4
+        place = place + (own & 3)
         while token < last:
             above = _factor(texts, token, word_topic, block, own, gamma)
-            below = mass + np.float32(token - first) * DENOMINATOR_SCALE
+            below = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
             fraction = fraction * (above / below)
-            token += 1
+            token, place = token + 1, place + step
         fraction, power = _normalized(fraction, power)
         lanes.store(fractions, block, fraction)
         lanes.store(powers, block, power)
