@@ -79,6 +79,7 @@ def main():
         ("interactions", "precision@1"),
         ("interactions", "precision@10"),
         ("routing", "mrr"),
+        ("routing", "mrr of all"),
         ("ablation", "mrr"),
     ):
         print_metric(metrics, task, metric)

@@ -54,7 +54,7 @@ def staged(folder):
             spark.sparkContext, program_of(model_of(corpus, Settings())), Location.of(folder)
         )
         chain = Chain(Stage(engine, Problem(corpus, Settings(), 10), "timed"))
-        chain.initialize(1.0)
+        chain.initialize()
         theta = first_theta(chain)
         for block in range(5):
             started = time.perf_counter()

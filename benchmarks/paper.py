@@ -1,4 +1,4 @@
-"""The paper's Tables 2 and 3 and Figure 3, under its preset and under the default start.
+"""The paper's Tables 2 and 3 and Figure 3, under its preset and under the defaults.
 
 ./submit.sh benchmark paper [FIGURE.png]
 """
@@ -75,7 +75,7 @@ def at_true_count(true, preset, default):
         [true, "The paper", *spelled(PUBLISHED[true][true], spread)],
         [true, "`--preset paper`", *spelled(preset.mean(axis=0), ours)],
         [true, "its distance from the paper", *(f"{z:+.1f}" for z in from_paper)],
-        [true, "Default start", *spelled(default.mean(axis=0), default.std(axis=0, ddof=1))],
+        [true, "The defaults", *spelled(default.mean(axis=0), default.std(axis=0, ddof=1))],
         [true, "its distance from the truth", *(f"{z:+.1f}" for z in from_truth)],
     ]
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.measure import print_table
 from ptem_spark.corpus.sharding import hash_fraction_of
-from ptem_spark.models.base import TRAINING_SHARE, Problem
+from ptem_spark.models.base import Problem
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.pipeline.fit import fit
 from ptem_spark.settings import Execution, Settings
@@ -21,14 +21,15 @@ from ptem_spark.spark.session import spark_session
 from tests.preparing import forum_in, prepared
 from tests.support import DATA, fitter_for
 
-TOPICS, SEEDS = 30, (1, 2, 3)
+TOPICS, SEEDS, TRAINING_SHARE = 30, (1, 2, 3), 0.9
 
 
 def write_earlier_posts(spark, source, folder):
     # The earlier run must not have seen the held-out answers' words either.
-    body = f"if({hash_fraction_of('id')} < {TRAINING_SHARE}, body, '') as body"
+    is_seen = f"{hash_fraction_of('coalesce(parent_id, id)')} < {TRAINING_SHARE}"
+    texts = (f"if({is_seen}, {name}, '') as {name}" for name in ("title", "body"))
     names = ("id", "post_type_id", "parent_id", "owner_user_id", "creation_date", "score")
-    posts = forum_in(spark, source, folder).posts.selectExpr(*names, body).toArrow()
+    posts = forum_in(spark, source, folder).posts.selectExpr(*names, *texts).toArrow()
     cut = int(np.quantile(posts["creation_date"].to_numpy(), 0.95))
     pq.write_table(posts.filter(pc.field("creation_date") <= cut), folder / "earlier.parquet")
     return str(folder / "earlier.parquet")

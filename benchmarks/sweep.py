@@ -10,15 +10,17 @@ import tomotopy
 from gensim.models import AuthorTopicModel
 
 from benchmarks.measure import print_table
+from ptem_spark.corpus.shard_files import COPY
 from ptem_spark.models.authors import chain as authors
 from ptem_spark.models.authors.heldout import HeldOut, log_likelihoods
-from ptem_spark.models.base import TRAINING_SHARE, Problem
+from ptem_spark.models.base import Problem
 from ptem_spark.models.ptem import chain as ptem
 from ptem_spark.models.ptem import em
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of
 from tests.support import stage_for
 
+TRAINING_SHARE = 0.9
 CORES = os.cpu_count()
 ROUNDS, SWEEPS, GENSIM_PASSES, SWEEPS_A_DRAW = 15, 5, 5, 5
 
@@ -26,7 +28,7 @@ ROUNDS, SWEEPS, GENSIM_PASSES, SWEEPS_A_DRAW = 15, 5, 5, 5
 def started_chain(corpus, model, topics, cores=CORES, share=1.0):
     stage = stage_for(Problem(corpus, Settings(model=model), topics, share), "timed", cores)
     chain = (ptem if model == "ptem" else authors).Chain(stage)
-    chain.initialize(share=share)
+    chain.initialize()
     return chain
 
 
@@ -35,15 +37,22 @@ def sweeper(corpus, model, topics, cores=CORES, warm_up=50):
     chain = started_chain(corpus, model, topics, cores)
     for _ in range(warm_up):
         chain.sweep()
+    chain.learn_priors()
     given = [em.first_theta(chain)] if model == "ptem" else []
     return lambda sweeps: [chain.sweep(*given) for _ in range(sweeps)]
+
+
+def plain_words(documents):
+    """Each document's words, with its title counted once."""
+    rows = zip(*(documents[name].to_numpy() for name in ("words", "parts")), strict=True)
+    return [words[parts != COPY] for words, parts in rows]
 
 
 def lda_sweeper(corpus, topics):
     warnings.filterwarnings("ignore", "The training result may differ")
     lda = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=1)
     lda.optim_interval = 0
-    for words in filter(None, documents_of(corpus)["words"].to_pylist()):
+    for words in filter(len, plain_words(documents_of(corpus))):
         lda.add_doc(list(map(str, words)))
     lda.train(50, workers=CORES)
     return lambda sweeps: lda.train(sweeps, workers=CORES)

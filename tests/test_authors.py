@@ -23,7 +23,7 @@ from ptem_spark.models.authors.heldout import HeldOut
 from ptem_spark.models.base import Problem
 from ptem_spark.settings import Settings
 from tests.community import authority_on, community, topics_of_themes
-from tests.support import THREAD_FIT, manifest_of, sizes, stage_for, table_of, tables_of
+from tests.support import THREAD_FIT, manifest_of, sizes, stage_for, tables_of
 
 MODELS = ("at", "art", "cat")
 PEOPLE = ["a", "b", "c", "d"]

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from ptem_spark.fit.program import normalized_mutual_information
 from ptem_spark.models.base import Problem
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, prepared
-from tests.support import cross_table, fitter_for, manifest_of, saved_state, stage_for, table_of
+from tests.support import fitter_for, manifest_of, saved_state, stage_for, table_of
 
 # answers, users, votes, popularity, β0, its error, β1, β2, its error, ξ
 ONE_TOPIC = {
@@ -70,7 +69,10 @@ def test_one_topic_is_the_mixed_model_that_glmmtmb_fits(ptem, data, tmp_path, si
 )
 @pytest.mark.integration
 def test_adjusted_popularity(ptem, data, tmp_path, site, topics, expected, error):
-    assert ptem("fit", data / site, "--topics", topics, "--output", tmp_path)[0] == 0
+    assert (
+        ptem("fit", data / site, "--topics", topics, "--min-answers", 5, "--output", tmp_path)[0]
+        == 0
+    )
     assert coefficients_of(tmp_path, "adjusted")["popularity"]["estimate"] == pytest.approx(
         expected, abs=error
     )
@@ -103,5 +105,3 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
     loss = (serial - np.mean(log_joints[100:])) / abs(serial)
     print(f"{split.shards} shards lose {loss:.4%} of the log joint, {serial:.0f}")
     assert loss < 0.0005
-
-

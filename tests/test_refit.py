@@ -49,7 +49,9 @@ def test_unchanged_input_is_a_no_op_and_a_changed_setting_is_not(
 def test_refit_handles_new_users_new_words_and_deleted_posts(ptem, forum, store, output, tmp_path):
     posts = pq.read_table(forum / "posts").to_pandas()
     newcomers = posts.assign(id=posts.id + 10**6, owner_user_id=posts.owner_user_id + 1000)
-    newcomers = newcomers.assign(parent_id=posts.parent_id + 10**6).replace("dough", "brioche", regex=True)
+    newcomers = newcomers.assign(parent_id=posts.parent_id + 10**6).replace(
+        "dough", "brioche", regex=True
+    )
     more = newcomers.assign(id=newcomers.id + 10**6, owner_user_id=newcomers.owner_user_id + 1000)
     more = more.assign(parent_id=more.parent_id + 10**6)
     parts = (

@@ -23,7 +23,7 @@ from ptem_spark.models.tag_agreement import JUDGING_TAGS, adjusted_mutual_inform
 MOST_THREADS, LDA_PASSES = 5000, 20
 
 
-def _plain_counts(threads: pa.Table, words: list[str]) -> sparse.csr_array:
+def plain_counts(threads: pa.Table, words: list[str]) -> sparse.csr_array:
     """Threads by words, with a title counted once and no tag."""
     numbers, parts = (pc.list_flatten(threads[name]).to_numpy() for name in ("words", "parts"))
     rows = pc.list_parent_indices(threads["words"]).to_numpy().astype(np.int32)
@@ -47,7 +47,7 @@ class TaggedSample:
         threads = pa.concat_tables(drawn).sort_by("hash_fraction")[:MOST_THREADS].combine_chunks()
         return cls(
             threads["question_id"].to_pylist(),
-            _plain_counts(threads, corpus.vocabulary.words),
+            plain_counts(threads, corpus.vocabulary.words),
             subjects_of(threads["tags"], tags),
         )
 

@@ -39,7 +39,9 @@ class Seeds:
             plain = pa.array(
                 [entry for entry in entries if not entry.startswith(TAG_MARK)], pa.string()
             )
-            spellings = coded_words(tokenize_titles(plain, TextRules.of(settings))).values.dictionary
+            spellings = coded_words(
+                tokenize_titles(plain, TextRules.of(settings))
+            ).values.dictionary
             numbers = sample.corpus.vocabulary.numbers_of(spellings)
             numbers = np.unique(numbers[numbers >= 0])
             tags = ["-".join(entry.removeprefix(TAG_MARK).lower().split()) for entry in entries]
