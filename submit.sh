@@ -92,7 +92,7 @@ case ${1:-} in
         cd "$here"
         exec "$python" -m "benchmarks.${2:?give the name of a file in benchmarks/}" "${@:3}"
         ;;
-    "" | show | report | label | -h | --help | --version) ;;
+    "" | show | report | label | export | compare | -h | --help | --version) ;;
     *) [[ " $* " == *" --text"* ]] || check_java ;;
 esac
 install

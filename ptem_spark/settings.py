@@ -173,6 +173,9 @@ class Settings(Reading, frozen=True):
     accepted_points: Points = 0.0
     """Popularity gained for each accepted answer."""
 
+    effect_by_topic: bool = False
+    """Add popularity's effect on each topic to the table robustness."""
+
     priors: Literal["learned", "paper"] = "learned"
     """learned: from the corpus, with frequent words likely in every topic. paper: 50 / topics and 0.01."""
     alpha: Prior | None = None

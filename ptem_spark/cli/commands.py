@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import metadata
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
@@ -154,7 +154,7 @@ def show(store: Store, *, user: str | None = None, topic: int | None = None) -> 
     Parameters
     ----------
     user
-        Print this user's interest and expertise by topic instead.
+        Print the interest and expertise by topic of the user with this id or name instead.
     topic
         Print this topic's words, tags, typical threads and experts instead.
     """
@@ -219,6 +219,60 @@ def label(
 
 
 @app.command
+def export(
+    store: Store,
+    *,
+    output: str,
+    format: tuple[Literal["csv", "xlsx", "tex", "svg", "pdf"], ...] = (),
+    table: tuple[str, ...] = (),
+    figure: tuple[str, ...] = (),
+) -> None:
+    """Write the latest run's tables, coefficients and figures for a spreadsheet or a paper.
+
+    Examples: `ptem export beer --output beer.xlsx` and `ptem export beer --output files`
+
+    Parameters
+    ----------
+    output
+        A folder, or one file that ends in .xlsx, .csv, .tex, .svg or .pdf.
+    format
+        What a folder gets. May be repeated. Default: csv, tex and svg.
+    table
+        Only this table. May be repeated.
+    figure
+        Only this figure: verdict, vote_check, selection or trace. May be repeated.
+    """
+    from ptem_spark.exporting import export as exporting
+
+    with _holding_latest(store) as run:
+        print(exporting.export(run, output, format, table, figure))
+
+
+@app.command
+def compare(*stores: str, output: str | None = None) -> None:
+    """Put several sites' verdicts on popularity in one table and one plot.
+
+    Example: `ptem compare beer startups --output compared`
+
+    Parameters
+    ----------
+    stores
+        The folders or URIs that `fit` wrote.
+    output
+        A folder for the table and the plot, or one file that ends in .svg, .pdf, .csv, .xlsx or .tex.
+    """
+    from ptem_spark.cli.summaries import print_comparison
+    from ptem_spark.exporting import compare as comparing
+
+    if not stores:
+        raise InputError("Give the stores to compare.")
+    rows = comparing.compared({store: _latest(store) for store in stores})
+    print_comparison(comparing.HEADERS, comparing.spelled(rows), rows)
+    if output:
+        print(comparing.write_comparison(rows, output))
+
+
+@app.command
 def route(
     store: Store,
     questions: str | None = None,
@@ -241,7 +295,7 @@ def route(
     questions
         A table in any input format, with an id and a title or body.
     output
-        A folder for the suggestions, as Parquet.
+        A folder for the suggestions as Parquet, or a file that ends in .csv.
     text
         One question, whose ranking is printed. It needs no Spark.
     tags

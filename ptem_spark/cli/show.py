@@ -1,15 +1,16 @@
 """A run, printed for a person. A section appears if the run has what it shows."""
 
 from collections.abc import Callable
+from string import Formatter
 
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
 from ptem_spark.results.run import Run
-from ptem_spark.results.titles import TERM_TITLES
+from ptem_spark.results.titles import PER_TENFOLD, TERM_TITLES, percent_interval
 from ptem_spark.results.view import RunView, labelled
 
 SHOWN_WORDS, SHOWN_TAGS, TITLE_WIDTH = 7, 3, 100
-SHOWN_TOPICS, SHOWN_VOTE_BINS = 10, 8
+SHOWN_TOPICS = 10
 
 Columns = dict[str, str]
 """Each heading, and the pattern that a row is put into."""
@@ -20,11 +21,14 @@ EXPERTISE: Columns = {
     "Expertise (log votes)": "{adjusted_expertise:+.2f} ± {adjusted_sd:.2f}",
     "The paper's x": "{expertise:+.2f} ± {expertise_sd:.2f}",
 }
+OF_VOTES = ("Expertise (log votes)", "The paper's x")
 # For each table of leaders: its heading and columns on a topic's page.
 LEADERS: dict[str, tuple[str, Columns]] = {
     "experts": (
-        "Top experts, ranked by the lower 10% bound of their expertise",
-        {"User": "{user}"} | EXPERTISE,
+        "Top experts",
+        {"User": "{user}", "Kind": "{kind}", "Answers": "{answers}", "Best": "{best_answers}"}
+        | {"Expertise (log votes)": EXPERTISE["Expertise (log votes)"]}
+        | {"Last active": "{last_active:%Y-%m-%d}", "Best thread": "{best_title}"},
     ),
     "best_interactions": (
         "Best interactions",
@@ -62,12 +66,12 @@ USER_PAGES: dict[str, tuple[str, Callable[[list[Row]], list[Row]], Columns]] = {
         {"Tokens": "{tokens:,.0f}", "Probability": "{probability:.1%}"},
     ),
 }
-VOTE_BINS: Columns = {
-    "Expected votes": "{expected_from} to {to}",
-    "Answers": "{answers:,}",
-    "Mean: seen / model": "{observed_mean:.2f} / {expected_mean:.2f}",
-    "Variance: seen / model": "{observed_variance:.1f} / {expected_variance:.1f}",
-}
+NO_EXPERT = "No expert"
+
+
+def _filled(pattern: str, row: Row) -> str:
+    names = (name for _, name, *_ in Formatter().parse(pattern) if name)
+    return "" if any(row[name] is None for name in names) else pattern.format_map(row)
 
 
 def _in_brief(topic: Row) -> list[str]:
@@ -88,7 +92,14 @@ class Printer(Terminal):
         self.run, self.record, self.view = run, run.record, RunView(run)
 
     def _rows(self, columns: Columns, rows: list[Row]) -> None:
-        self.table(list(columns), ([c.format_map(row) for c in columns.values()] for row in rows))
+        """A column that the run has no values for is left out."""
+        shown = {
+            heading: [_filled(pattern, row) for row in rows]
+            for heading, pattern in columns.items()
+            if self.view.coefficients or heading not in OF_VOTES
+        }
+        shown = {heading: cells for heading, cells in shown.items() if any(cells) or not rows}
+        self.table(list(shown), zip(*shown.values(), strict=True))
 
     def summary(self) -> None:
         corpus = self.record.corpus
@@ -115,23 +126,28 @@ class Printer(Terminal):
         self.heading("Do votes follow popularity?")
         self.line(self.record.verdict.text)
         self.line()
-        models, rows = self.view.vote_models, self.view.coefficients
-        cells = {
-            key: f"{row['estimate']:.3f} ± {row['std_error']:.3f}" for key, row in rows.items()
-        }
-        self.table(
-            ["Estimate ± standard error", *models.values()],
-            (
-                [title, *(cells.get((m, term), "") for m in models)]
-                for term, title in TERM_TITLES.items()
-            ),
-        )
+        if self.view.variants:
+            self.table(
+                ["Measured as", f"{PER_TENFOLD} (95% interval)", "Answers", ""],
+                (
+                    [
+                        title,
+                        percent_interval(row),
+                        f"{row['answers']:,}",
+                        "disagrees" * row["disagrees"],
+                    ]
+                    for title, row in self.view.variants.items()
+                ),
+            )
+            self.line()
+        self.table(*self.view.coefficient_table)
+        self.line(self.view.popularity_units)
 
     def _topics(self) -> None:
         table = next(filter(self.run.has_table, LEADERS_IN_BRIEF))
         heading, pattern, count = LEADERS_IN_BRIEF[table]
         self.heading("Topics")
-        for sentence in self.view.topic_quality:
+        for sentence in filter(None, (*self.view.topic_quality, self.view.about_experts)):
             self.line(sentence)
         self.line()
         self.table(
@@ -141,7 +157,7 @@ class Printer(Terminal):
                     row["topic"],
                     f"{row['share']:.1%}",
                     _in_brief(row),
-                    list(map(pattern.format_map, row[table][:count])),
+                    list(map(pattern.format_map, row[table][:count])) or NO_EXPERT,
                 ]
                 for row in self.view.largest_first
             ),
@@ -201,6 +217,8 @@ class Printer(Terminal):
             spread = max(chains.range_in_std_errors.values())
             said.append(f"Their coefficients differ by at most {spread:.2f} standard errors.")
         self.line(" ".join(said))
+        if checks.vote_check:
+            self.line(checks.vote_check.text)
         if not checks.parameters:
             return
         self.line()
@@ -219,9 +237,6 @@ class Printer(Terminal):
                 for term, row in [*checks.parameters.items(), ("log joint", checks.log_joint)]
             ),
         )
-        self.line()
-        bins = checks.mean_variance[:SHOWN_VOTE_BINS]
-        self._rows(VOTE_BINS, [dict(row, to=row.expected_to or "more") for row in bins])
 
     def topic(self, topic: int) -> None:
         self.run.check_topic(topic)
@@ -237,12 +252,17 @@ class Printer(Terminal):
             self._rows({"Question": "{question_id}", "Title": "{title}"}, row["examples"])
         for table in filter(self.run.has_table, LEADERS):
             self.heading(LEADERS[table][0])
-            self._rows(LEADERS[table][1], row[table])
+            if row[table]:
+                self._rows(LEADERS[table][1], row[table])
+            else:
+                self.line(f"{NO_EXPERT}: nobody has a good enough record on this topic.")
+            if table == "experts" and self.view.about_experts:
+                self.line(self.view.about_experts)
 
-    def user(self, user_id: str) -> None:
-        (user, cells) = self.view.user(user_id)
+    def user(self, id_or_name: str) -> None:
+        (user, cells) = self.view.user(id_or_name)
         (facts, shown, columns) = USER_PAGES[self.run.kind.user_topics]
-        self.heading(f"User {labelled(user_id, user['display_name'])}")
+        self.heading(f"User {labelled(user['user_id'], user['display_name'])}")
         self.line(facts.format_map(user))
         rows = [row | {"label": self.view.topics[row["topic"]]["label"]} for row in shown(cells)]
         self._rows({"Topic": "{topic}: {label}"} | columns, rows)

@@ -16,7 +16,13 @@ from ptem_spark.spark.secrets import is_secret, private_properties
 from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
-SPARK_COMMANDS = {name for name in app if name.isalpha()} - {"show", "report", "label"}
+SPARK_COMMANDS = {name for name in app if name.isalpha()} - {
+    "show",
+    "report",
+    "label",
+    "export",
+    "compare",
+}
 ENVIRONMENT_FOLDER = "ptem_environment"
 # spark-submit's options, and the setting that each stands for.
 SPARK_OPTIONS = {

@@ -1,5 +1,6 @@
 """What `inspect`, `evaluate` and `route --text` print."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ptem_spark.cli.printing import Terminal, number
@@ -10,6 +11,8 @@ from ptem_spark.results.view import labelled
 
 if TYPE_CHECKING:
     from ptem_spark.pipeline.inspection import Inspection
+
+HALF_PLOT = 10
 
 
 def print_inspection(found: "Inspection") -> None:
@@ -93,6 +96,22 @@ def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
         if task == "tags" and (note := tags_note(bool(own), summary["settings"]["fit_tags"])):
             out.line()
             out.line(note)
+
+
+def print_comparison(headers: Sequence[str], spelled: list[list[str]], rows: list[Row]) -> None:
+    """With each interval drawn around a bar at zero."""
+    reach = max(abs(row[end] or 0) for row in rows for end in ("ci_low", "ci_high")) or 1
+
+    def drawn(row: Row) -> str:
+        if row["ci_low"] is None:
+            return ""
+        ends = (row[name] for name in ("ci_low", "percent_per_tenfold", "ci_high"))
+        low, middle, high = (round(HALF_PLOT * (1 + value / reach)) for value in ends)
+        marks = dict.fromkeys(range(low, high + 1), "─") | {HALF_PLOT: "│"} | {middle: "●"}
+        return "".join(marks.get(place, "·") for place in range(2 * HALF_PLOT + 1))
+
+    lines = ([*cells, drawn(row)] for cells, row in zip(spelled, rows, strict=True))
+    Terminal().table([*headers, "95% interval"], lines)
 
 
 def print_suggestions(rows: list[Row]) -> None:

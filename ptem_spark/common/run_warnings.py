@@ -10,6 +10,7 @@ Code = Literal[
     "corpus_shrank",
     "doubtful_dates",
     "doubtful_owner",
+    "few_votes",
     "later_votes",
     "missing_questions",
     "not_converged",

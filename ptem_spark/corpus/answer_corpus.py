@@ -1,7 +1,7 @@
 """PTEM's corpus, in which a document is an answer.
 
 A shard's rows are ordered by user, time and id, and have `answer_id`, `question_id`, `user_id`,
-`display_name`, `time`, `votes`, `accepted`, `popularity` and `popularity_as_of`.
+`display_name`, `time`, `votes`, `popularity` and `history`.
 """
 
 from functools import partial
@@ -13,8 +13,9 @@ from pyspark.sql import functions as F
 from ptem_spark.common.ids import in_id_order
 from ptem_spark.common.run_warnings import counted
 from ptem_spark.common.units import MICROS_PER_DAY, spelled, to_micros
-from ptem_spark.corpus.context import question_context, with_questions
+from ptem_spark.corpus.context import context_columns, threaded_answers
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
+from ptem_spark.corpus.histories import OF_DOCUMENTS, OF_HISTORY, with_histories
 from ptem_spark.corpus.partitioning import Totals, assign_shards, bucket_of
 from ptem_spark.corpus.popularity import vote_events, with_popularity
 from ptem_spark.corpus.posts import Posts
@@ -24,6 +25,7 @@ from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 
 DAYS_BEFORE_FIRST_POST = 30
+FEWEST_VOTED, VOTED_SHARE, PLENTY_VOTED = 30, 0.05, 2000
 ROWS_A_TASK = 2_000_000
 ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
 
@@ -37,7 +39,8 @@ def total_answers(posts: Posts, settings: Settings) -> Totals:
             F.expr("count(*) as answers"),
             # An answer costs some work even when it has no words.
             F.expr("sum(length + 1) as tokens"),
-            F.expr("sum(votes) as votes"),
+            F.expr("count_if(votes > 0) as voted"),
+            F.expr("count_if(votes != 1) as unusual"),
             F.expr("min(time) as first"),
             F.expr("max(time) as last"),
         )
@@ -45,11 +48,13 @@ def total_answers(posts: Posts, settings: Settings) -> Totals:
     bucket = F.expr(
         f"if(answers >= {settings.min_answers}, {bucket_of('user_id')}, null) as bucket"
     )
-    sums = (F.sum(name).alias(name) for name in ("answers", "tokens", "votes"))
+    sums = (F.sum(name).alias(name) for name in ("answers", "tokens", "voted", "unusual"))
     others = map(F.expr, ("count(*) as users", "min(first) as first", "max(last) as last"))
     buckets = users.groupBy(bucket).agg(*sums, *others).collect()
     too_few = {"too_few_answers": sum(row.answers for row in buckets if row.bucket is None)}
-    return Totals.of(buckets, ("answers", "users", "votes"), posts.audit.dropped | too_few)
+    return Totals.of(
+        buckets, ("answers", "users", "voted", "unusual"), posts.audit.dropped | too_few
+    )
 
 
 def _check(totals: Totals, settings: Settings) -> None:
@@ -61,11 +66,13 @@ def _check(totals: Totals, settings: Settings) -> None:
         )
         raise empty_corpus(cause if too_few else None, totals.dropped, settings)
     totals.check_topics("answers", settings)
-    if not totals.counts["votes"]:
-        raise InputError(
-            f"All votes are zero: none of the {answers} answers has a positive score, "
-            "so expertise and popularity cannot be estimated. Check the score column."
-        )
+
+
+def _has_votes(totals: Totals) -> bool:
+    """Whether there are enough to model. Some forums start every answer at one vote."""
+    counts = totals.counts
+    needed = max(FEWEST_VOTED, min(VOTED_SHARE * counts["answers"], PLENTY_VOTED))
+    return min(counts["voted"], counts["unusual"]) >= needed
 
 
 def _origin(earliest_post: int, totals: Totals, settings: Settings) -> int:
@@ -88,8 +95,9 @@ def _is_modelled(settings: Settings) -> str:
 def unmodelled_answers(posts: Posts, settings: Settings) -> DataFrame:
     """Those that count toward their authors' popularity without being modelled, in a fixed order."""
     columns = ("user_id", "time", "answer_id", "votes", "accepted")
+    unaccepted = posts.answers().withColumn("accepted", F.lit(0))
     return (
-        posts.answers(bool(settings.accepted_points))
+        (threaded_answers(posts, settings) if settings.accepted_points else unaccepted)
         .repartition(posts.audit.rows // ROWS_A_TASK + 1, "user_id")
         .selectExpr(
             *columns, "selected", "count_if(selected) over (partition by user_id) as user_answers"
@@ -101,7 +109,7 @@ def unmodelled_answers(posts: Posts, settings: Settings) -> DataFrame:
 
 
 def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
-    answers = in_id_order(rows, rows["user_id"], rows["time"], rows["answer_id"])
+    answers = with_histories(in_id_order(rows, rows["user_id"], rows["time"], rows["answer_id"]))
     for name, source in ID_SOURCES.items():
         if source not in text_ids:
             place = answers.column_names.index(name)
@@ -110,22 +118,23 @@ def _arrange(shard: int, rows: pa.Table, text_ids: frozenset[str]) -> pa.Table:
 
 
 def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpus:
-    answers, votes = posts.answers(bool(settings.accepted_points)), posts.sound("votes")
+    answers, votes = posts.answers(), posts.sound("votes")
     _check(totals := total_answers(posts, settings), settings)
     origin = _origin(posts.audit.earliest or 0, totals, settings)
 
     shards, shard = assign_shards(totals.bucket_tokens, settings.shards, "user_id")
-    questions = question_context(posts, settings)
-    assigned = posts.named(with_questions(answers, questions)).withColumn("shard", shard)
+    assigned = posts.named(threaded_answers(posts, settings)).withColumn("shard", shard)
     events = None if votes is None else vote_events(answers.withColumn("shard", shard), votes)
     # Answers that share a question's words are held out together.
     unit = "coalesce(question_id, answer_id)" if settings.context else "answer_id"
     rows = (
         with_popularity(assigned, events, origin, settings)
-        .where(_is_modelled(settings))
+        .where(f"user_answers >= {settings.min_answers}")
+        .withColumnRenamed("selected", "is_modelled")
+        .withColumn("length", F.expr("if(is_modelled, length, null)"))
         .selectExpr(
-            *("shard", "answer_id", "user_id", "display_name", "time", "votes", "accepted"),
-            *("text", "popularity", "popularity_as_of", *questions.columns),
+            *("shard", "answer_id", "question_id", "user_id", "display_name", "title", "tags"),
+            *("text", *context_columns(settings), *OF_DOCUMENTS, *OF_HISTORY),
             f"{hash_fraction_of(unit)} as hash_fraction",
         )
     )
@@ -143,5 +152,6 @@ def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpu
         first_time=totals.first_time,
         last_time=totals.last_time,
         has_vote_dates=votes is not None,
+        has_votes=_has_votes(totals),
         dropped=totals.dropped,
     )

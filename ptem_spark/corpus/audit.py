@@ -12,7 +12,7 @@ from ptem_spark.common.ids import INTEGER
 from ptem_spark.common.units import MIB, MICROS_PER_DAY
 from ptem_spark.corpus.stray_dates import Span
 from ptem_spark.errors import InputError
-from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION, Fields
+from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.limits import LARGEST_ROW
 from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED, SUPERSEDED
 
@@ -77,7 +77,8 @@ def classify(posts: DataFrame) -> DataFrame:
         when owner_user_id = '-1' then 'community_owner' else coalesce(set_aside, '{KEPT}') end"""
     )
     checked = posts.withColumn("problem", F.coalesce("problem", past_limit))
-    return checked.withColumns({"fate": fate, "row_hash": _row_hash(POST_FIELDS)}).drop("set_aside")
+    row_hash = _row_hash(tuple(item for item in POST_FIELDS if item not in INCIDENTAL_FIELDS))
+    return checked.withColumns({"fate": fate, "row_hash": row_hash}).drop("set_aside")
 
 
 def refuse_bad_rows(table: str, count: int, problem: str | None) -> None:
@@ -98,7 +99,7 @@ def audit_posts(classified: DataFrame, now: int, is_suspect_owner: Column) -> Au
     by_id = classified.groupBy("origin", "id", apart).agg(
         F.expr("count(*) as rows"),
         F.expr(f"min(array_position(array{FATES}, fate)) as fate"),
-        F.expr("min(row_hash) as row_hash"),
+        F.min(F.xxhash64("row_hash", _row_hash(INCIDENTAL_FIELDS))).alias("row_hash"),
         F.expr("min(row_hash) != max(row_hash) as differ"),
         F.expr("min(creation_date) as time"),
         F.max(is_suspect_owner).alias("suspect"),

@@ -3,7 +3,9 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ptem_spark.corpus.audit import LIVE
 from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.thread_facts import in_threads
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.settings import Settings
 
@@ -25,16 +27,12 @@ def context_columns(settings: Settings) -> dict[str, str]:
     return columns | ({"title_text": f"concat_ws(' ', {', '.join(title)})"} if title else {})
 
 
-def question_context(posts: Posts, settings: Settings) -> DataFrame:
-    """`question_id`, `title`, `tags` and the context's columns."""
-    texts = (f"{sql} as {name}" for name, sql in context_columns(settings).items())
-    return (
-        posts.thread_rows().where("is_question").selectExpr("question_id", "title", "tags", *texts)
-    )
+def with_questions(answers: DataFrame, posts: Posts, settings: Settings) -> DataFrame:
+    """Adds the facts of their threads, the questions' `title` and `tags`, and the context."""
+    texts = {name: F.expr(sql) for name, sql in context_columns(settings).items()}
+    return in_threads(answers, posts.questions().withColumns(texts).drop("text", "title_length"))
 
 
-def with_questions(answers: DataFrame, questions: DataFrame) -> DataFrame:
-    # Answers with no parent would otherwise all meet in one task.
-    key = F.expr("coalesce(question_id, concat('answer ', answer_id))")
-    keyed = questions.withColumnRenamed("question_id", "thread")
-    return answers.withColumn("thread", key).join(keyed, "thread", "left").drop("thread")
+def threaded_answers(posts: Posts, settings: Settings) -> DataFrame:
+    """Those that count toward popularity."""
+    return with_questions(posts.answers(LIVE), posts, settings).where("user_id is not null")

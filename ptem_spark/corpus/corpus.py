@@ -23,6 +23,8 @@ class Corpus:
     first_time: int
     last_time: int
     has_vote_dates: bool = False
+    has_votes: bool = True
+    """Enough of them to model."""
     threads: int | None = None
     """For the author models, whose documents are threads."""
     people: pa.Table | None = None

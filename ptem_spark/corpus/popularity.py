@@ -56,31 +56,34 @@ def vote_events(answers: DataFrame, votes: DataFrame) -> DataFrame:
 def with_popularity(
     answers: DataFrame, events: DataFrame | None, origin: int, settings: Settings
 ) -> DataFrame:
-    """Adds `popularity`, `popularity_as_of` and `user_answers`, and gathers each shard."""
+    """Adds `points`, `popularity`, both also `_as_of`, and `user_answers`. Gathers each shard."""
     rows = answers.withColumn("is_answer", F.lit(True))
     if events is not None:
         rows = rows.unionByName(events.withColumn("is_answer", F.lit(False)), True)
     clock = _day("time") if settings.whole_days else "time"
 
-    def points_per_day(source: str, order: str) -> str:
+    def points(source: str, order: str) -> str:
         earlier = f"({BY_USER} order by {order} range between unbounded preceding and 1 preceding)"
         votes, accepted = (
             f"coalesce(sum(if({source}, {name}, 0)) over {earlier}, 0)"
             for name in ("votes", "accepted")
         )
-        points = (
-            f"{settings.upvote_points!r}D * {votes} + {settings.accepted_points!r}D * {accepted}"
-        )
-        return f"try_divide({points}, ({clock} - {origin}L) / {MICROS_PER_DAY}D)"
+        return f"{settings.upvote_points!r}D * {votes} + {settings.accepted_points!r}D * {accepted}"
 
-    as_of = "0D" if events is None else points_per_day("not is_answer", _day("time"))
+    as_of = "0D" if events is None else points("not is_answer", _day("time"))
+    days = f"({clock} - {origin}L) / {MICROS_PER_DAY}D"
     return (
         rows.repartition("shard")
         .selectExpr(
             "*",
-            f"{points_per_day('is_answer', clock)} as popularity",
-            f"{as_of} as popularity_as_of",
+            f"{points('is_answer', clock)} as points",
+            f"{as_of} as points_as_of",
             f"count_if(selected) over ({BY_USER}) as user_answers",
         )
         .where("is_answer")
+        .selectExpr(
+            "*",
+            f"try_divide(points, {days}) as popularity",
+            f"try_divide(points_as_of, {days}) as popularity_as_of",
+        )
     )

@@ -14,18 +14,19 @@ from pyspark.sql import functions as F
 
 from ptem_spark.common.run_warnings import RunWarning, counted, warning
 from ptem_spark.corpus import audit as audits
-from ptem_spark.corpus.audit import BAD_ROW, KEPT, Audit, TableAudit
+from ptem_spark.corpus.audit import BAD_ROW, KEPT, LIVE, Audit, TableAudit
 from ptem_spark.corpus.boilerplate import Boilerplate, find_boilerplate
 from ptem_spark.corpus.languages import language_warnings
 from ptem_spark.corpus.screening import missing_questions, screen
 from ptem_spark.corpus.text import TextRules, tokenize, tokenize_titles
 from ptem_spark.errors import passing_on_input_errors
-from ptem_spark.sources.fields import ANSWER, QUESTION, USER_FIELDS, VOTE_FIELDS
+from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, QUESTION, USER_FIELDS, VOTE_FIELDS
 from ptem_spark.sources.posts import Forum
 from ptem_spark.sources.selection import NOT_SELECTED
 from ptem_spark.spark.workers import lighten_worker
 
 HAS_TEXT = f"fate in ('{KEPT}', 'question')"
+OWNED = (KEPT, NOT_SELECTED)
 WORD_COLUMNS = ("title_words", "body_words")
 SAMPLED_POSTS, SAMPLED_END = 20_000, 1000
 """These bound the driver's memory. Of a long post it gets this many characters from each end."""
@@ -77,7 +78,11 @@ class Posts:
 
     def _distinct(self, fates: str) -> DataFrame:
         rows = self.frame.where(fates)
-        return rows.dropDuplicates(["origin", "id"]) if self.audit.dropped["duplicate"] else rows
+        if not self.audit.dropped["duplicate"]:
+            return rows
+        largest = "max({}) over (partition by origin, id)".format
+        rows = rows.withColumns({f.name: F.expr(largest(f.name)) for f in INCIDENTAL_FIELDS})
+        return rows.dropDuplicates(["origin", "id"])
 
     def named(self, frame: DataFrame) -> DataFrame:
         """Adds the `display_name` of each row's `user_id`."""
@@ -88,26 +93,31 @@ class Posts:
         )
         return frame.join(names, "user_id", "left")
 
-    def answers(self, with_accepted: bool = False) -> DataFrame:
-        """Every answer that counts toward popularity. Those to be modelled are `selected`."""
-        fates = f"post_type_id = {ANSWER} and fate in ('{KEPT}', '{NOT_SELECTED}')"
-        answers = self._distinct(fates).selectExpr(
+    def answers(self, fates: tuple[str, ...] = OWNED) -> DataFrame:
+        """By default, those that count toward popularity. Those to be modelled are `selected`."""
+        return self._distinct(f"post_type_id = {ANSWER} and fate in {fates}").selectExpr(
             "id as answer_id",
             "parent_id as question_id",
-            "owner_user_id as user_id",
+            f"if(fate in {OWNED}, owner_user_id, null) as user_id",
             "creation_date as time",
             "greatest(score, 0) as votes",
             f"fate = '{KEPT}' as selected",
+            "coalesce(community_owned_date, 0) as is_wiki",
             "text",
             "length",
         )
-        if not with_accepted:
-            return answers.withColumn("accepted", F.lit(0))
-        questions = f"post_type_id = {QUESTION} and fate in ('question', '{NOT_SELECTED}')"
-        accepted = self.frame.where(questions).selectExpr(
-            "accepted_answer_id as answer_id", "1 as accepted"
+
+    def questions(self) -> DataFrame:
+        """What `in_threads` needs, with the texts of those that are selected."""
+        return self._distinct(f"post_type_id = {QUESTION} and fate in {LIVE}").selectExpr(
+            "id as question_id",
+            "owner_user_id as asker_id",
+            "creation_date as asked_at",
+            "accepted_answer_id as accepted_id",
+            "if(view_count >= 0, view_count, null) as views",
+            "if(isnull(score), null, greatest(score, 0)) as question_votes",
+            *("title", "tags", "text", "title_length"),
         )
-        return answers.join(accepted.distinct(), "answer_id", "left").fillna(0, "accepted")
 
     def thread_rows(self) -> DataFrame:
         """Questions and kept answers, with the columns that `Discussions` takes, but for names."""

@@ -45,8 +45,11 @@ class Split:
     cut: int | None
     warnings: list[RunWarning]
 
+    def sample(self, most: int, seed: int) -> DataFrame:
+        return self.threads.orderBy(_hash(seed), "question_id").limit(most)
+
     def held_out(self, most: int, seed: int, scratch: Location) -> Discussions:
-        sample = self.threads.orderBy(_hash(seed), "question_id").limit(most)
+        sample = self.sample(most, seed)
         rows = gather(self.posts.thread_rows().join(sample, "question_id", "semi"), scratch)
         if not len(rows):
             raise InputError("No question fell in the random tenth. Give another --seed.")

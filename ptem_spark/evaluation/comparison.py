@@ -18,18 +18,22 @@ from ptem_spark.engines.base import Engine
 from ptem_spark.errors import InputError
 from ptem_spark.evaluation import interactions
 from ptem_spark.evaluation.authors import AuthorScores, held_out_threads, score_authors
+from ptem_spark.evaluation.expertise import expertise_metrics
 from ptem_spark.evaluation.metrics import Rankings, compare
 from ptem_spark.evaluation.questions import HeldOutQuestions, validation_questions
 from ptem_spark.evaluation.routing import ROUTER, evaluate_routing
 from ptem_spark.evaluation.tags import TaggedSample, tag_metrics
 from ptem_spark.fit.loop import Fitter
+from ptem_spark.fit.writing import write_result
 from ptem_spark.models.authors.heldout import HeldOut
 from ptem_spark.models.base import Problem
 from ptem_spark.models.kinds import ART, AT, CAT, PTEM, ModelKind
+from ptem_spark.models.summary import VoteModel
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.history import History, terms_of
 from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Settings
+from ptem_spark.store.drafts import Draft
 
 AUTHOR_MODELS = (AT, ART, CAT)
 CURVE_SCHEMA = pa.schema({"model": pa.string(), "sweep": pa.int32(), "perplexity": pa.float64()})
@@ -165,13 +169,14 @@ class Comparison:
         perplexity = compare("perplexity", "log likelihood", likelihoods, CAT.abbreviation, tokens)
         return replace(findings, metrics=[*perplexity, *findings.metrics], curves=curves)
 
-    def of_routing(self, answers: Corpus) -> Findings:
-        """And the agreement with tags, which needs the same fits. `answers` is PTEM's corpus."""
+    def of_routing(self, answers: Corpus, unseen: pa.Table, draft: Draft) -> Findings:
+        """And the tasks that need the same fits. `answers` is PTEM's corpus, and `draft` gets its tables."""
         with self._open(answers, PTEM) as fitter:
-            fitted, _ = fitter.first_chain()
-            code, count = fitter.model.shard_code, fitted.problem.topic_count
+            fit, result = fitter.fit()
+            write_result(fitter, fit, result, draft)
+            code, count = fitter.model.shard_code, (fitted := fit.chosen).problem.topic_count
             sampled = partial(self._sample.fitted_topics, code=code, topic_count=count)
-            topics = {PTEM: fitter.stages.apply(sampled, fitted.stage)}
+            topics = {PTEM: fitter.stages.apply(sampled, result.stage)}
         topics |= {model: found for model, (_, found) in self._author_fits.items()}
         sizes, words = fitted.assessment.answers_by_topic, fitted.last.word_probabilities
         classifiers = {
@@ -185,7 +190,11 @@ class Comparison:
             [(rankings, ROUTER) for rankings in tasks], {"ptem_topics": len(sizes)}
         )
         agreement = tag_metrics(self._sample, topics, self.settings.seed)
-        return replace(findings, metrics=[*findings.metrics, *agreement])
+        model = result.entries["vote_model"]
+        ordering = (
+            expertise_metrics(draft.folder, model, unseen) if isinstance(model, VoteModel) else ()
+        )
+        return replace(findings, metrics=[*findings.metrics, *ordering, *agreement])
 
 
 def _joined(parts: list[pa.Table]) -> pa.Table:

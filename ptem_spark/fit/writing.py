@@ -20,6 +20,7 @@ from ptem_spark.models.coherence import coherence_of, top_words_of
 from ptem_spark.models.distinctive import leading_threads, relevance, signatures
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.models.ranking import ranked_in_topic
+from ptem_spark.models.summary import Verdict
 from ptem_spark.models.tag_agreement import adjusted_mutual_information, entropy
 from ptem_spark.results.changes import changes
 from ptem_spark.results.labels import labels_from, with_names
@@ -149,6 +150,9 @@ def write_result(
     for name, parts in leading.items():
         tables[name] = ranked_in_topic(pa.concat_tables(parts), result.rankings[name])
     if previous := fitter.previous:
-        tables["changes"] = changes(previous, tables, words, previous.word_topic(vocabulary))
+        form = (
+            verdict.form if isinstance(verdict := result.entries.get("verdict"), Verdict) else None
+        )
+        tables["changes"] = changes(previous, tables, words, previous.word_topic(vocabulary), form)
     draft.write_tables(tables)
     return _quality(result, found["by_subject"], fitter.model.settings.fit_tags)

@@ -22,7 +22,7 @@ from ptem_spark.models.convergence import MAX_MOVED, trend_of
 from ptem_spark.models.documents import END_OF_TIME, Documents, TopicState
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.models.ranking import Order
-from ptem_spark.models.summary import Chains, Convergence, Diagnostics, FitSummary, Verdict
+from ptem_spark.models.summary import Chains, Convergence, Diagnostics, Entry, FitSummary
 from ptem_spark.settings import Settings
 
 NO_VALUES = np.zeros(0)
@@ -174,7 +174,8 @@ class Part(NamedTuple):
 class Result:
     summary: FitSummary
     diagnostics: Diagnostics
-    verdict: Verdict | None
+    entries: dict[str, Entry | None]
+    """Further ones for the manifest."""
     topic_columns: dict[str, Array]
     """Each topic's `tokens` and `share`, and whatever the model adds."""
     parts: Iterable[Part]

@@ -30,6 +30,10 @@ class PreviousRun:
     model: str
     tables: dict[str, pa.Table]
     seeds: dict[str, list[str]] = field(default_factory=dict)
+    last_time: int = 0
+    """Of its newest document."""
+    form: str | None = None
+    """Of popularity in its adjusted model, if that is this release's model."""
 
     @property
     def topic_count(self) -> int:

@@ -29,11 +29,48 @@ class Effect(Entry, frozen=True):
     ci_high: float
     median_popularity: float
     popularity_90th_percentile: float
+    # Runs from before 0.3.0 lack the rest.
+    percent_per_tenfold: float | None = None
+    tenfold_ci_low: float | None = None
+    tenfold_ci_high: float | None = None
+    median_points: float | None = None
+    points_90th_percentile: float | None = None
 
 
 class Verdict(Effect, frozen=True):
     text: str
+    form: str = "points_a_day"
+    is_conclusive: bool | None = None
     as_of: Effect | None
+
+
+class Prediction(Entry, frozen=True):
+    """The part of the prediction model that is not in the table `expertise`."""
+
+    period_starts: list[int]
+    means: dict[str, float]
+    coefficients: dict[str, float]
+    newcomer: list[float]
+    """An unseen author's `log_vote_factor` on each topic."""
+
+
+class VoteModel(Entry, frozen=True):
+    has_topical_expertise: bool
+    prediction: Prediction
+
+
+class CheckedGroup(Entry, frozen=True):
+    answers: int
+    predicted: float
+    observed: float
+    low: float
+    high: float
+
+
+class VoteCheck(Entry, frozen=True):
+    conclusion: Literal["fits", "close", "poor"]
+    text: str
+    groups: list[CheckedGroup]
 
 
 class Convergence(Entry, frozen=True):
@@ -87,4 +124,5 @@ class Diagnostics(Entry, frozen=True):
     log_joint: LogJoint
     parameters: dict[str, Precision] = {}
     mean_variance: list[VoteBin] = []
+    vote_check: VoteCheck | None = None
     chains: Chains | None

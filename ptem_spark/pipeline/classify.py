@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from ptem_spark.corpus.context import context_columns, question_context, with_questions
+from ptem_spark.corpus.context import context_columns, threaded_answers
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.models.ptem.prediction import word_counts
@@ -38,15 +38,6 @@ def _classified(texts: DataFrame, run: Run) -> DataFrame:
     return texts.mapInArrow(partial(_classify_batches, run=run), schema)
 
 
-def with_context(answers: DataFrame, posts: Posts, run: Run) -> DataFrame:
-    """Adds the texts that the fit took from an answer's question, where `posts` has it."""
-    texts = list(context_columns(run.settings))
-    if not (texts and posts.audit.dropped["question"]):
-        return answers
-    questions = question_context(posts, run.settings).select("question_id", *texts)
-    return with_questions(answers, questions)
-
-
 def question_topics(posts: Posts, run: Run) -> DataFrame:
     """`id`, `topic` and `topic_probability`. A title weighs as much as it did in the fit."""
     texts = {"text": "text"} | context_columns(run.settings)
@@ -58,6 +49,7 @@ def question_topics(posts: Posts, run: Run) -> DataFrame:
 
 def answer_topics(posts: Posts, run: Run) -> DataFrame:
     """The same columns, for a model that has no interests of an answer's author to add."""
-    rows = posts.thread_rows().where("not is_question")
-    answers = rows.selectExpr("id", "id as answer_id", "question_id", "text")
-    return _classified(with_context(answers, posts, run), run)
+    answers = threaded_answers(posts, run.settings).where("selected")
+    return _classified(
+        answers.selectExpr("answer_id as id", "text", *context_columns(run.settings)), run
+    )

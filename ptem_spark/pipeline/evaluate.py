@@ -1,14 +1,19 @@
 """Holds some threads out, and compares the models on them."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
+from ptem_spark.common.ids import in_id_order
 from ptem_spark.common.progress import Progress
 from ptem_spark.common.run_warnings import warning
 from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.answer_corpus import prepare_answers
+from ptem_spark.corpus.context import context_columns, threaded_answers
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.corpus.gathering import newest_discussions
+from ptem_spark.corpus.gathering import gather, newest_discussions
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.splits import Split, split_at_random, split_by_time
 from ptem_spark.corpus.tags import commonest_tags
@@ -19,6 +24,7 @@ from ptem_spark.evaluation.comparison import Comparison, tables_of
 from ptem_spark.evaluation.questions import MOST_TEST_QUESTIONS
 from ptem_spark.files.location import Location
 from ptem_spark.fit.loop import Fitter
+from ptem_spark.models.ptem.prediction import ANSWER_FACTS
 from ptem_spark.pipeline.fitters import open_fitter
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
@@ -52,6 +58,19 @@ def _comparison(
     )
 
 
+def unseen_answers(split: Split, settings: Settings, scratch: Location) -> pa.Table:
+    """Those of the held-out threads, with all that `score` would know of them, and their votes."""
+    sample = split.sample(MOST_TEST_QUESTIONS, settings.seed)
+    answers = (
+        threaded_answers(split.posts, settings)
+        .where("selected")
+        .join(sample, "question_id", "semi")
+    )
+    names = "answer_id", "question_id", "user_id", "votes", "text", *context_columns(settings)
+    rows = gather(answers.select(*names, *ANSWER_FACTS), scratch)
+    return in_id_order(rows, rows["answer_id"])
+
+
 def _dropped(posts: Posts) -> dict[str, int]:
     return {reason: count for reason, count in posts.audit.dropped.items() if reason != "question"}
 
@@ -75,6 +94,7 @@ def evaluate(
             # Who answers next depends on who is active, so routing may never see later posts.
             by_time = _comparison(split, settings, sweeps, engines, scratch / "time", progress)
             answers = prepare_answers(split.training, scratch / "answers", settings)
+            unseen = unseen_answers(split, settings, scratch / "unseen")
             chosen, warnings = by_time, posts.all_warnings() + split.warnings
             if evaluation.split == "random":
                 drawn = split_at_random(posts, settings.seed)
@@ -84,7 +104,8 @@ def evaluate(
         if "model" in settings.model_fields_set:
             warnings.append(warning("unused_setting", "--model has no effect: all are compared."))
         with progress.stage("compare"):
-            authors, routing = chosen.of_author_models(), by_time.of_routing(answers)
+            authors = chosen.of_author_models()
+            routing = by_time.of_routing(answers, unseen, replace(draft, folder=scratch / "run"))
         tables, cut = tables_of(authors, routing), to_datetime(split.cut or 0).isoformat()
         summary = authors.summary | evaluation.model_dump()
         summary |= {

@@ -44,16 +44,13 @@ def _fit_forum(
     from ptem_spark.corpus.answer_corpus import unmodelled_answers
     from ptem_spark.engines.choice import EngineChoice
     from ptem_spark.fit.writing import write_result
-    from ptem_spark.models.lineage import PreviousRun
     from ptem_spark.pipeline import fitters, manifest
     from ptem_spark.report.run_page import write_report
     from ptem_spark.routing.building import write_routing
 
-    draft, scratch, progress, previous = job.draft, job.draft.scratch, job.progress, None
+    draft, scratch, progress = job.draft, job.draft.scratch, job.progress
     engines = EngineChoice(forum.posts.sparkSession.sparkContext, job.execution, scratch)
-    if latest:
-        tables = {name: latest.table(name) for name in PreviousRun.TABLES if latest.has_table(name)}
-        previous = PreviousRun(latest.settings.model, tables, latest.settings.seeds)
+    previous = refit.previous_run(latest) if latest else None
     with ExitStack() as cache:
         with progress.stage("read"):
             posts = cache.enter_context(

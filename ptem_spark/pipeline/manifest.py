@@ -31,6 +31,12 @@ from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
 from ptem_spark.sources.posts import Forum
 
+FEW_VOTES = warning(
+    "few_votes",
+    "Too few answers have votes to model them, so there is no verdict on popularity, and experts "
+    "are ranked by accepted answers and activity. If the site has votes, check its score column.",
+)
+
 
 def _input_entry(forum: Forum, posts: Posts, digest: str | None) -> InputEntry:
     counts = {
@@ -101,11 +107,12 @@ def draft_manifest(
     warnings = [
         *separation_warnings(quality, settings, fit.topics, unit, previous),
         *fit_warnings(fit.converged, entries["lineage"].advice),
+        *[FEW_VOTES] * ("verdict" in result.entries and not result.entries["verdict"]),
         *old_settings_warnings(settings, previous),
         *warnings,
         *(warning("unused_setting", f"{flag} has no effect on this --model.") for flag in flags),
     ]
-    entries |= {"verdict": result.verdict} if result.verdict else {}
+    entries |= result.entries
     entries |= {"published": False, "routing": None, "created_at": "", "seconds": {}, "tables": {}}
     return Manifest(
         format_version=FORMAT_VERSION,

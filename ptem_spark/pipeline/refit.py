@@ -1,6 +1,7 @@
 """What a refit takes over from the store's latest run."""
 
 import hashlib
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -13,6 +14,9 @@ from ptem_spark.results.manifest import Lineage
 from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
 from ptem_spark.store.drafts import Draft
+
+if TYPE_CHECKING:
+    from ptem_spark.models.lineage import PreviousRun
 
 LARGEST_HASHED_INPUT = 2**30
 OF_ONE_RUN = ("until", "format")
@@ -32,6 +36,15 @@ def inherit_settings(latest: Run, given: Settings) -> Settings:
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"The flags conflict with the latest run's settings: {cause}.") from error
+
+
+def previous_run(latest: Run) -> "PreviousRun":
+    from ptem_spark.models.lineage import PreviousRun
+
+    tables = {name: latest.table(name) for name in PreviousRun.TABLES if latest.has_table(name)}
+    record, last_time = latest.record, latest.time_span()[1]
+    form = record.verdict.form if record.verdict and record.vote_model else None
+    return PreviousRun(latest.settings.model, tables, latest.settings.seeds, last_time, form)
 
 
 def inherit_names(latest: Run, run: Run, draft: Draft) -> Run:

@@ -1,6 +1,7 @@
 """Routes a table of questions, in Spark."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 
 import pyarrow as pa
@@ -12,6 +13,9 @@ from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import describe_dropped
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import InputError
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import parts_of, read_part, read_table
+from ptem_spark.files.run_ids import new_run_id
 from ptem_spark.pipeline.applying import applying
 from ptem_spark.pipeline.frames import write_frame
 from ptem_spark.results.run import Run
@@ -66,6 +70,27 @@ def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
     )
 
 
+@contextmanager
+def _as_csv(output: str) -> Iterator[str]:
+    """Gives a folder beside the file, which executors can write to, and turns it into the file."""
+    from ptem_spark.exporting import spreadsheets, targets
+
+    if (target := Location.of(output)).is_folder():
+        raise InputError(
+            f"{output} is a folder. Move it away, or end the name with / to keep Parquet."
+        )
+    targets.check_file(output, b"question_id,rank,user_id,")
+    folder = target.parent / f"_{target.name}-{new_run_id()}"
+    try:
+        yield folder.uri
+        if (folder / "_bad_rows").exists():
+            bad_rows = spreadsheets.as_csv([read_table(folder / "_bad_rows")])
+            targets.write_file(f"{output[:-4]}.bad_rows.csv", bad_rows)
+        target.write(spreadsheets.as_csv(map(read_part, parts_of(folder))), durable=True)
+    finally:
+        folder.delete()
+
+
 def route(
     run: Run, source: str, output: str, routing: Routing, parsing: Parsing, execution: Execution
 ) -> str:
@@ -73,7 +98,8 @@ def route(
     routing.excluded_users()
     run.check(ROUTER_TABLES)
     with (
-        applying(run, "route", source, output, parsing, execution) as (posts, draft),
+        _as_csv(output) if output.lower().endswith(".csv") else nullcontext(output) as folder,
+        applying(run, "route", source, folder, parsing, execution) as (posts, draft),
         Progress().stage("route"),
     ):
         rows = write_frame(routed(posts, run, routing), draft)

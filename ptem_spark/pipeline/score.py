@@ -5,12 +5,14 @@ from datetime import datetime
 from functools import lru_cache, partial
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ptem_spark.common.progress import log_warnings
 from ptem_spark.common.run_warnings import RunWarning, counted
 from ptem_spark.common.units import to_micros
+from ptem_spark.corpus.audit import LIVE
+from ptem_spark.corpus.context import with_questions
 from ptem_spark.corpus.corpus import describe_dropped
 from ptem_spark.corpus.partitioning import bucket_of
 from ptem_spark.corpus.popularity import with_popularity
@@ -18,9 +20,9 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.shard_files import TEXT_PARTS
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.models.ptem.prediction import Predictor
+from ptem_spark.models.ptem.prediction import ANSWER_FACTS, Predictor
 from ptem_spark.pipeline.applying import applying
-from ptem_spark.pipeline.classify import question_topics, with_context
+from ptem_spark.pipeline.classify import question_topics
 from ptem_spark.pipeline.frames import run_frame, write_frame
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import UNMODELLED
@@ -28,7 +30,7 @@ from ptem_spark.settings import Execution, Parsing
 from ptem_spark.spark.workers import lighten_worker
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
-CONSUMED = (*TEXT_PARTS, "cells")
+CONSUMED = (*TEXT_PARTS, *ANSWER_FACTS, "cells")
 QUESTIONS_FOLDER = "_questions"
 """Readers of Parquet skip a name with an underscore, so the output still reads as the answers."""
 
@@ -45,7 +47,7 @@ SCORING_TABLES = (
 
 @lru_cache(maxsize=1)
 def _open_predictor(run: Run) -> Predictor:
-    return Predictor.of(run.table)
+    return Predictor.of(run.table, run.record.vote_model)
 
 
 def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa.RecordBatch]:
@@ -55,24 +57,35 @@ def _predict_batches(batches: Iterator[pa.RecordBatch], run: Run) -> Iterator[pa
         yield pa.record_batch(columns | _open_predictor(run).predict(batch))
 
 
-def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
-    """A user's earlier answers are those that the fit read, modelled or not, and the input's."""
-    given = posts.answers(bool(run.settings.accepted_points)).drop("length")
-    fitted = run_frame(given.sparkSession, run, "answers")
-    fitted = fitted.selectExpr(
-        *(f"cast({name} as string) as {name}" for name in ("answer_id", "user_id")),
+def _fitted_answers(spark: SparkSession, run: Run) -> DataFrame:
+    return run_frame(spark, run, "answers").selectExpr(
+        *(f"string({name}) as {name}" for name in ("answer_id", "question_id", "user_id")),
         "unix_micros(created_at) as time",
         "votes",
         "coalesce(int(accepted), 0) as accepted",
     )
+
+
+def _in_threads(posts: Posts, run: Run, fitted: DataFrame) -> DataFrame:
+    """The input's answers. Those that the run has in the same threads count toward their order."""
+    given = posts.answers(LIVE)
+    earlier = fitted.join(given, "question_id", "semi").join(given, "answer_id", "anti")
+    both = given.unionByName(earlier.drop("user_id", "accepted"), allowMissingColumns=True)
+    return with_questions(both, posts, run.settings).where("user_id is not null")
+
+
+def _with_popularity(posts: Posts, run: Run, unseen_only: bool) -> DataFrame:
+    """A user's earlier answers are those that the fit read, modelled or not, and the input's."""
+    fitted = _fitted_answers(spark := posts.frame.sparkSession, run)
+    given, own = _in_threads(posts, run, fitted), posts.answers()
     seen = fitted.selectExpr("answer_id", "true as is_seen")
     if run.has_table(UNMODELLED):
-        unmodelled = run_frame(given.sparkSession, run, UNMODELLED)
-        fitted = fitted.unionByName(unmodelled.join(given, "answer_id", "anti"))
+        unmodelled = run_frame(spark, run, UNMODELLED).join(own, "answer_id", "anti")
+        fitted = fitted.drop("question_id").unionByName(unmodelled)
     points = {name: F.expr(f"if(is_seen, 0, {name})") for name in ("votes", "accepted")}
     given = given.join(seen, "answer_id", "left").withColumns(points)
     given = (given.where("is_seen is null") if unseen_only else given).drop("is_seen")
-    rows = given.unionByName(fitted.join(given, "user_id", "semi"), allowMissingColumns=True)
+    rows = given.unionByName(fitted.join(own, "user_id", "semi"), allowMissingColumns=True)
     origin = to_micros(datetime.fromisoformat(str(run.record.corpus.origin)))
     assigned = rows.withColumn("shard", F.expr(bucket_of("user_id")))
     return with_popularity(assigned, None, origin, run.settings).where("selected")
@@ -91,15 +104,15 @@ def scoring_warnings(run: Run) -> list[RunWarning]:
 
 def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
     check_can_score(run)
-    answers = with_context(_with_popularity(posts, run, unseen_only), posts, run)
+    answers = _with_popularity(posts, run, unseen_only)
     cells = (
         run_frame(answers.sparkSession, run, "expertise")
         .withColumn("user_id", F.col("user_id").cast("string"))
         .join(posts.answers(), "user_id", "semi")
         .groupBy("user_id")
         .agg(
-            F.expr(
-                "sort_array(collect_list(struct(topic, interest, expertise, expertise_sd))) as cells"
+            F.sort_array(F.collect_list(F.struct(*_open_predictor(run).cell_columns))).alias(
+                "cells"
             )
         )
     )
@@ -112,6 +125,7 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
         "greatest(popularity, 0D) as popularity",
         "cells is not null as known_user",
         *(name for name in TEXT_PARTS if name in answers.columns),
+        *ANSWER_FACTS,
         "cells",
     )
     added = (F.lit(None).cast(kind).alias(name) for name, kind in PREDICTED.items())

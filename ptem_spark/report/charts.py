@@ -1,10 +1,13 @@
-"""Charts as data URIs, narrow enough to be read on a phone. None shows text from the input."""
+"""Charts that are narrow enough to be read on a phone. In a page, each is a data URI."""
 
 import base64
 import io
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, cast
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -17,11 +20,13 @@ from ptem_spark.common.arrays import Row
 
 Arguments = ParamSpec("Arguments")
 
+CREATOR = "Written by ptem-spark"
 BLUE, ORANGE, _, GREY = COLOURS = ("#1f5fa8", "#c2560c", "#2b7a4b", "#6b7280")
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ptem",
     "font.size": 11,
+    "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -29,31 +34,62 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, str]:
-    @wraps(draw)
-    def as_uri(*arguments: Arguments.args, **options: Arguments.kwargs) -> str:
-        with matplotlib.rc_context(STYLE):
-            figure, image = Figure((4.4, 2.7)), io.BytesIO()
-            draw(figure.add_axes((0.17, 0.18, 0.8, 0.78)), *arguments, **options)
-            FigureCanvasSVG(figure).print_svg(image, metadata={"Date": None, "Creator": None})
-        return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+@dataclass(frozen=True)
+class Chart:
+    figure: Figure
 
-    return as_uri
+    def svg(self) -> bytes:
+        image = io.BytesIO()
+        with _styled():
+            FigureCanvasSVG(self.figure).print_svg(
+                image, metadata={"Date": None, "Creator": CREATOR}
+            )
+        return image.getvalue()
+
+    def __str__(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg()).decode()}"
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def as_pdf(pages: Iterable[Chart]) -> bytes:
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    document = io.BytesIO()
+    with _styled(), PdfPages(document, metadata={"Creator": CREATOR, "CreationDate": None}) as pdf:
+        for page in pages:
+            pdf.savefig(page.figure)
+    return document.getvalue()
+
+
+def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, Chart]:
+    @wraps(draw)
+    def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> Chart:
+        with _styled():
+            figure = Figure((4.4, 2.7))
+            draw(figure.add_axes((0.17, 0.18, 0.8, 0.78)), *arguments, **options)
+        return Chart(figure)
+
+    return drawn
 
 
 @chart
-def intervals(axes: Axes, rows: dict[str, Row]) -> None:
-    axes.set_position((0.05, 0.18, 0.9, 0.78))
+def intervals(axes: Axes, rows: dict[str, Row], estimate: str, unit: str) -> None:
+    height = 0.9 + 0.42 * len(rows)
+    cast(Figure, axes.figure).set_figheight(height)
+    axes.set_position((0.05, 0.55 / height, 0.9, 1 - 0.6 / height))
     axes.axvline(0, color=GREY, linewidth=1, linestyle=":")
     for place, (title, row) in enumerate(rows.items()):
-        colour = ORANGE if row["model"] == "paper" else BLUE
+        colour = ORANGE if row.get("disagrees") else BLUE
         axes.plot([row["ci_low"], row["ci_high"]], [-place] * 2, color=colour, linewidth=2.5)
-        axes.plot(row["estimate"], -place, "o", color=colour, markersize=8)
-        where = axes.get_yaxis_transform()
-        axes.text(0, 0.2 - place, title, transform=where, color=colour, backgroundcolor="white")
-    axes.set(
-        yticks=[], ylim=(0.5 - len(rows), 0.6), xlabel="Effect of popularity on log votes (β2)"
-    )
+        axes.plot(row[estimate], -place, "o", color=colour, markersize=7)
+        axes.text(0, 0.22 - place, title, transform=axes.get_yaxis_transform(), color=colour)
+    axes.set(yticks=[], ylim=(0.6 - len(rows), 0.7), xlabel=unit)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.spines["left"].set_visible(False)
 
@@ -72,13 +108,13 @@ def selection(axes: Axes, rows: list[Row], measure: str, title: str) -> None:
 
 
 @chart
-def mean_and_variance(axes: Axes, rows: list[Row]) -> None:
-    means = [row["expected_mean"] for row in rows]
-    for measure, colour in (("variance", ORANGE), ("mean", BLUE)):
-        axes.plot(means, [row[f"expected_{measure}"] for row in rows], color=colour)
-        seen = [row[f"observed_{measure}"] for row in rows]
-        axes.plot(means, seen, "o", color=colour, label=f"{measure.title()} of votes")
-    axes.set(xlabel="Expected votes", ylabel="Seen (dots), model (lines)")
+def vote_check(axes: Axes, groups: list[Row]) -> None:
+    predicted, observed, low, high = (
+        [group[name] for group in groups] for name in ("predicted", "observed", "low", "high")
+    )
+    axes.fill_between(predicted, low, high, color=BLUE, alpha=0.2, label="The model's band")
+    axes.plot(predicted, observed, "o", color=ORANGE, label="A group of answers")
+    axes.set(xlabel="Predicted votes", ylabel="Votes received")
     axes.legend()
 
 

@@ -10,21 +10,23 @@ from ptem_spark.report.rendering import write_page
 from ptem_spark.report.topic_cards import timeline, topic_cards
 from ptem_spark.report.user_index import user_index
 from ptem_spark.results.run import Run
-from ptem_spark.results.titles import DROP_REASONS, TERM_TITLES
+from ptem_spark.results.titles import DROP_REASONS, PER_TENFOLD, TERM_TITLES
 from ptem_spark.results.view import RunView
 
 SITE_URL = re.compile(r'<nav data-site-url="([^"]+)"')
 
 
-def _charts(view: RunView) -> dict[str, str]:
+def figures_of(view: RunView) -> dict[str, charts.Chart]:
     checks, (criterion, title), drawn = view.run.record.diagnostics, view.criterion, {}
     rows = {name: view.coefficients.get((m, "popularity")) for m, name in view.vote_models.items()}
-    if popularity := {name: row for name, row in rows.items() if row}:
-        drawn["intervals"] = charts.intervals(popularity)
+    if view.variants:
+        drawn["verdict"] = charts.intervals(view.variants, "percent_per_tenfold", PER_TENFOLD)
+    elif popularity := {name: row for name, row in rows.items() if row}:
+        drawn["verdict"] = charts.intervals(popularity, "estimate", "Effect on log votes (β2)")
     if view.trials and all(row[criterion] is not None for row in view.trials):
         drawn["selection"] = charts.selection(view.trials, criterion, title)
-    if checks.mean_variance:
-        drawn["mean_variance"] = charts.mean_and_variance(list(map(dict, checks.mean_variance)))
+    if checks.vote_check:
+        drawn["vote_check"] = charts.vote_check(list(map(dict, checks.vote_check.groups)))
     if checks.log_joint.trace:
         drawn["trace"] = charts.trace(checks.log_joint.trace)
     return drawn
@@ -42,7 +44,7 @@ def write_report(run: Run, site_url: str | None = None) -> Location:
         day=f"{started_at(run.id):%Y-%m-%d}",
         coefficients=view.coefficients,
         terms=TERM_TITLES,
-        charts=_charts(view),
+        charts=figures_of(view),
         cards=topic_cards(view, sizes, site_url),
         site_url=site_url,
         labels={topic["topic"]: topic["label"] for topic in view.topics},

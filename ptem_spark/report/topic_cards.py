@@ -4,7 +4,6 @@ from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ptem_spark.common.arrays import Array, Row
 from ptem_spark.common.units import to_datetime
@@ -25,10 +24,7 @@ def timeline(run: Run) -> tuple[Array, list[str]]:
     """Documents by topic and period, and the first and the last date."""
     parts = run.parts(run.kind.documents)
     topics = run.record.fit.topics
-    ranges = [
-        pc.min_max(read_part(part, ["created_at"])[0].cast(pa.int64())).as_py() for part in parts
-    ]
-    first, last = min(found["min"] for found in ranges), max(found["max"] for found in ranges)
+    first, last = run.time_span()
     counts = np.zeros(topics * PERIODS, np.int64)
     for part in parts:
         rows = read_part(part, ["created_at", "topic"]).drop_null()
@@ -75,6 +71,10 @@ def topic_cards(view: RunView, sizes: Array, site_url: str | None) -> list[Row]:
         topic
         | {table: topic[table][:SHOWN_PEOPLE] for table in LEADER_TABLES}
         | {
+            "experts": [
+                row | {"link": row["best_title"] and _link(site_url, row["best_question_id"])}
+                for row in topic["experts"][:SHOWN_PEOPLE]
+            ],
             "distinctive": distinctive[number],
             "sizes": sizes[number].tolist(),
             "examples": [

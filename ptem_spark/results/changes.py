@@ -6,7 +6,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ptem_spark.common.arrays import Array, Row
+from ptem_spark.common.units import to_micros
 from ptem_spark.models.lineage import NO_TOPIC, PreviousRun, drift, match
+from ptem_spark.results.titles import TERM_TITLES
 
 RISING_WITHIN_RANK = 10
 
@@ -36,21 +38,28 @@ def _topics(
         yield Change("topic", "retired", None, row["topic"], row["label"], row["share"], None)
 
 
-def _experts(before: list[Row], after: list[Row], matched: Array) -> Iterator[Change]:
+def _experts(before: list[Row], after: list[Row], matched: Array, since: int) -> Iterator[Change]:
     ranks = {(row["topic"], str(row["user_id"])): row["rank"] for row in before}
     for row in after:
         old, user = int(matched[row["topic"]]), str(row["user_id"])
         earlier = ranks.get((old, user))
-        has_risen = earlier is None or row["rank"] < earlier
+        # Without a new answer, it is the others who have fallen, or the topic that has moved.
+        has_risen = (earlier is None or row["rank"] < earlier) and to_micros(
+            row["last_on_topic"]
+        ) > since
         if old != NO_TOPIC and has_risen and row["rank"] <= RISING_WITHIN_RANK:
             yield Change("expert", "rising", row["topic"], old, user, earlier, row["rank"])
 
 
-def _coefficients(before: list[Row], after: list[Row]) -> Iterator[Change]:
+def _coefficients(before: list[Row], after: list[Row], has_same_form: bool) -> Iterator[Change]:
     estimates = {(row["model"], row["term"]): row["estimate"] for row in before}
     for row in after:
         earlier = estimates.get((row["model"], row["term"]))
-        if earlier is not None and not row["term"].startswith("period"):
+        if (
+            earlier is not None
+            and row["term"] in TERM_TITLES
+            and (has_same_form or row["model"] == "paper")
+        ):
             moved = abs(row["estimate"] - earlier) / row["std_error"]
             change, name = "moved" if moved > 1 else "steady", f"{row['model']} {row['term']}"
             yield Change("coefficient", change, None, None, name, earlier, row["estimate"], moved)
@@ -60,8 +69,14 @@ TYPES = ("string", "string", "int32", "int32", "string", "float64", "float64", "
 
 
 def changes(
-    previous: PreviousRun, tables: dict[str, pa.Table], word_topic: Array, old_word_topic: Array
+    previous: PreviousRun,
+    tables: dict[str, pa.Table],
+    word_topic: Array,
+    old_word_topic: Array,
+    form: str | None,
 ) -> pa.Table:
+    """The adjusted models are compared only if both runs give popularity this `form`."""
+
     def both(name: str) -> tuple[list[Row], list[Row]]:
         if name not in tables or name not in previous.tables:
             return [], []
@@ -71,8 +86,8 @@ def changes(
     matched = match(distances)
     rows = [
         *_topics(*both("topics"), distances, matched),
-        *_experts(*both("experts"), matched),
-        *_coefficients(*both("coefficients")),
+        *_experts(*both("experts"), matched, previous.last_time),
+        *_coefficients(*both("coefficients"), form == previous.form),
     ]
     return pa.table(
         list(zip(*rows, strict=True)), pa.schema(zip(Change._fields, TYPES, strict=True))

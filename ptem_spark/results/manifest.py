@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import field_serializer
 
 from ptem_spark.common.run_warnings import RunWarning, warning
-from ptem_spark.models.summary import Diagnostics, Entry, FitSummary, Verdict
+from ptem_spark.models.summary import Diagnostics, Entry, FitSummary, Verdict, VoteModel
 from ptem_spark.settings import Settings
 
 FORMAT_VERSION = 1
@@ -82,6 +82,7 @@ class Manifest(Entry, frozen=True):
     fit: FitSummary
     topic_quality: TopicQuality | None = None
     verdict: Verdict | None = None
+    vote_model: VoteModel | None = None
     diagnostics: Diagnostics
     warnings: list[RunWarning]
     routing: RoutingEntry | None

@@ -147,6 +147,13 @@ class Run:
         """Of a small table. There are none if the run lacks it."""
         return list(self.table(name).to_pylist()) if self.has_table(name) else []
 
+    def time_span(self) -> tuple[int, int]:
+        """Of its documents."""
+        parts = (read_part(part, ["created_at"]) for part in self.parts(self.kind.documents))
+        times = (part[0].drop_null().cast(pa.int64()).to_numpy() for part in parts)
+        firsts, lasts = zip(*((own.min(), own.max()) for own in times if len(own)), strict=True)
+        return int(min(firsts)), int(max(lasts))
+
     def check(self, names: Iterable[str]) -> None:
         """Raises DamagedRun unless these tables are whole, as far as the run has them."""
         for name in filter(self.has_table, names):

@@ -1,5 +1,7 @@
 """What the terminal and the report call things."""
 
+from ptem_spark.common.arrays import Row
+
 VOTE_MODEL_TITLES = {
     "adjusted": "Adjusted",
     "adjusted_as_of": "Adjusted, earlier votes only",
@@ -9,9 +11,31 @@ TERM_TITLES = {
     "popularity": "popularity (β2)",
     "expertise": "topical expertise (β1)",
     "skill": "general skill",
+    "noise": "an answer's luck",
     "activity": "activity",
+    "experience": "experience",
+    "order": "order in the thread",
+    "delay": "delay",
+    "wiki": "wiki answer",
     "intercept": "intercept (β0)",
     "dispersion": "dispersion (ξ)",
+}
+PER_TENFOLD = "Percent more votes at 100 points than at 10"
+FORM_UNITS = {
+    "log_points": "log(1 + points)",
+    "points_a_day": "points a day",
+    "curve": "log(1 + points), between 10 and 100 points",
+}
+VARIANT_TITLES = {
+    "headline": "The verdict",
+    "log_points": "Log points",
+    "points_a_day": "Points a day",
+    "curve": "A flexible curve",
+    "as_of": "Earlier votes only",
+    "with_visibility": "With visibility",
+    "early": "Earlier half",
+    "late": "Later half",
+    "placebo": "Placebo: later points",
 }
 DROP_REASONS = {
     "after_until": "Posted from --until on",
@@ -29,17 +53,24 @@ DROP_REASONS = {
     "no_question": "An answer whose question is missing",
     "no_pair": "In a thread that lacks an asker, or an answer by someone else",
 }
-MRR_OF_ALL = "mrr of all"
+MRR_OF_ALL, PAIRS_ORDERED = "mrr of all", "pairs ordered"
 BESIDE_THE_LEAD = {MRR_OF_ALL: ".3f", "largest share": ".0%", "topics": ".0f"}
 """The measures that the terminal also shows where a task has them, and their formats."""
 TASKS = {
     # Each task's heading, and the measure that leads its table.
     "routing": ("Who should answer? The router against its baselines", "mrr"),
     "ablation": ("What each part adds to the router", "mrr"),
+    "expertise": ("Which of two answers to a question gets more votes?", PAIRS_ORDERED),
     "tags": ("Do the topics agree with the site's tags?", "ami"),
     "perplexity": ("Which author model best predicts a thread's words?", "log likelihood"),
     "interactions": ("Does C-AT find the best interaction?", "precision@5"),
 }
+
+
+def percent_interval(row: Row) -> str:
+    if row["percent_per_tenfold"] is None:
+        return ""
+    return "{percent_per_tenfold:+.1f}% ({ci_low:+.1f}% to {ci_high:+.1f}%)".format_map(row)
 
 
 def tags_note(is_judged: bool, tags_in_fit: bool) -> str:

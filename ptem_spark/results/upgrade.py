@@ -11,13 +11,18 @@ from ptem_spark.results.manifest import fit_warnings
 from ptem_spark.results.table_names import EVERY_TABLE, OF_EVERY_MODEL
 
 ADDED_COLUMNS = {
-    "answers": {"accepted": pa.bool_()},
+    "answers": {"accepted": pa.bool_(), "points": pa.float64(), "order": pa.int32()},
+    "experts": {
+        "best_answers": pa.int64(),
+        "last_active": pa.timestamp("us", "UTC"),
+        **dict.fromkeys(("kind", "best_title"), pa.string()),
+    },
     "users": {"display_name": pa.string()},
     "topics": {"auto_label": pa.string(), "top_tags": pa.list_(pa.string())},
     "topic_threads": {"rank": pa.int32()},
 }
-"""Release 0.1.0 lacks these, and 0.2.0 those of the last two tables. They read as null."""
-ALWAYS_WRITTEN = set(OF_EVERY_MODEL) - {"topic_threads"}
+"""Some earlier release lacks each of these. They read as null."""
+ADDED_TABLES = {"topic_threads", "robustness"}
 PARTIAL_POPULARITY = warning(
     "partial_popularity",
     "This run is from a release that kept no record of the answers that it did not model, so "
@@ -55,7 +60,9 @@ def upgraded(manifest: dict[str, Any], folder: Location) -> dict[str, Any]:
         "diagnostics": checks | {"log_joint": {"trace": []} | checks["log_joint"]},
         "routing": manifest.get("routing"),
         "warnings": warnings,
-        "tables": dict.fromkeys(sorted({*present, *ALWAYS_WRITTEN, *kind.tables}), 1),
+        "tables": dict.fromkeys(
+            sorted({*present, *OF_EVERY_MODEL, *kind.tables} - (ADDED_TABLES - present)), 1
+        ),
     }
 
 

@@ -9,9 +9,10 @@ from ptem_spark.common.arrays import Row
 from ptem_spark.errors import InputError
 from ptem_spark.results.quality import described
 from ptem_spark.results.run import Run
-from ptem_spark.results.titles import VOTE_MODEL_TITLES
+from ptem_spark.results.titles import FORM_UNITS, TERM_TITLES, VARIANT_TITLES, VOTE_MODEL_TITLES
 
 LEADER_TABLES = ("experts", "best_interactions", "top_authors")
+MOST_NAMESAKES = 20
 ROLES = ("user", "asker", "responder")
 
 
@@ -92,6 +93,49 @@ class RunView:
             if (m, "intercept") in self.coefficients
         }
 
+    @property
+    def coefficient_table(self) -> tuple[list[str], list[list[str]]]:
+        """Its headers and rows."""
+        cells = {
+            key: f"{r['estimate']:.3f} ± {r['std_error']:.3f}"
+            for key, r in self.coefficients.items()
+        }
+        rows = [
+            [title, *(cells.get((m, term), "") for m in self.vote_models)]
+            for term, title in TERM_TITLES.items()
+        ]
+        headers = ["Estimate ± standard error", *self.vote_models.values()]
+        return headers, [row for row in rows if any(row[1:])]
+
+    @property
+    def popularity_units(self) -> str:
+        unit = FORM_UNITS[self.run.record.verdict.form] if self.run.record.verdict else ""
+        return f"The adjusted model's popularity is in {unit}. The paper's is in points a day."
+
+    @cached_property
+    def variants(self) -> dict[str, Row]:
+        """The rows of `robustness`, by their titles."""
+        titles = VARIANT_TITLES | {f"topic_{n}": f"Topic {n}" for n in range(len(self.topics))}
+        return {titles[row["variant"]]: row for row in self.run.rows("robustness")}
+
+    @property
+    def about_experts(self) -> str:
+        """How they were chosen. A run of an earlier release says nothing."""
+        if not self.run.has_table("robustness"):
+            return ""
+        if not (model := self.run.record.vote_model):
+            return "Experts have three answers on the topic, and are ranked by accepted answers and activity."
+        how = (
+            "Experts have three answers on the topic, credibly get more votes there than the average "
+            "user, and are ranked by their best answers and how lately they were active. "
+        )
+        if model.has_topical_expertise:
+            return how + "Users here do better on some topics than on others."
+        return how + (
+            "The data show no topical expertise: users who do well on one topic do about as well "
+            "on the others, so these are good answerers who are active on the topic."
+        )
+
     @cached_property
     def trials(self) -> list[Row]:
         """There are none unless several numbers of topics were compared."""
@@ -132,9 +176,32 @@ class RunView:
         rows = (row for row in self.run.rows("changes") if row["kind"] == kind)
         return [row for row in rows if not changes or row["change"] in changes]
 
-    def user(self, user_id: str) -> tuple[Row, list[Row]]:
+    def _id_of(self, wanted: str) -> str:
+        """An id wins over a name, and a name as it is spelled over one in another case."""
+        tables = (
+            self.run.read(part, ["user_id", "display_name"]) for part in self.run.parts("users")
+        )
+        key, found = wanted.strip().casefold(), {}
+        for user, name in (r for t in tables for r in zip(*t.to_pydict().values(), strict=True)):
+            if str(user) == wanted:
+                return wanted
+            if name and key in (name.strip().casefold(), labelled(user, name).casefold()):
+                found[str(user)] = name
+        found = {user: name for user, name in found.items() if name == wanted} or found
+        if len(found) > 1:
+            listed = ", ".join(labelled(*pair) for pair in sorted(found.items())[:MOST_NAMESAKES])
+            raise InputError(
+                f"{len(found)} users are called {wanted}: {listed}. Give --user an id."
+            )
+        return next(iter(found), wanted)
+
+    def user(self, id_or_name: str) -> tuple[Row, list[Row]]:
         """Their row of `users`, and their row for each topic."""
-        run, cells = self.run, self.run.parts(self.run.kind.user_topics)
+        run, cells, user_id = (
+            self.run,
+            self.run.parts(self.run.kind.user_topics),
+            self._id_of(id_or_name),
+        )
         for number, part in enumerate(parts := run.parts("users")):
             for user in _rows_of(run.read(part), {user_id}):
                 # Where a shard wrote a part of each table, its users' rows are all in that one.

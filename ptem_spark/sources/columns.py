@@ -11,7 +11,16 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ptem_spark.errors import InputError, first_line
-from ptem_spark.sources.fields import Field, Fields, as_id, as_tags, as_text, as_time, as_version
+from ptem_spark.sources.fields import (
+    ANY_VALUE,
+    Field,
+    Fields,
+    as_id,
+    as_tags,
+    as_text,
+    as_time,
+    as_version,
+)
 from ptem_spark.sources.names import key_of, names_in, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW
 
@@ -62,7 +71,7 @@ class Plan:
         times: list[str] = []
         numbers: list[str] = []
         for item in self.fields:
-            if item.read not in (as_text, as_tags):
+            if item.read not in ANY_VALUE:
                 is_time = item.read in (as_time, as_version)
                 (times if is_time else numbers).extend(self.sources_of(item, names))
         return times, numbers
@@ -83,6 +92,8 @@ class Plan:
             raise InputError(
                 f"The input has no column {', '.join(missing)}. It has: {shown}. "
                 "Name another column for it with --column FIELD=COLUMN."
+                + " For a forum with no votes, give --column score=0."
+                * ("score" in missing)
             )
 
     @property
@@ -150,7 +161,7 @@ def standardize(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, str]
             shown = value
         values += [f"{value} as {item.name}", f"cast({shown} as string) as raw_{item.name}"]
     timed = ["raw_creation_date as raw_time"] if "raw_creation_date" in kinds else []
-    checked = [item for item in plan.fields if item.read not in (as_text, as_tags)]
+    checked = [item for item in plan.fields if item.read not in ANY_VALUE]
     row = F.expr(
         f"concat(coalesce(concat({PLACE}, ': '), ''), "
         "coalesce(concat('the row with id ', id, ' '), 'a row '))"

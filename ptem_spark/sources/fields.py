@@ -44,6 +44,15 @@ def as_integer(column: str, kind: T.DataType) -> str:
     return f"if({number} = floor({number}), try_cast({number} as bigint), null)"
 
 
+def as_count(column: str, kind: T.DataType) -> str:
+    return as_integer(f"replace({as_text(column, kind)}, ',', '')", T.StringType())
+
+
+def as_presence(column: str, kind: T.DataType) -> str:
+    """1 where there is a date, however it is spelled."""
+    return f"if({as_text(column, kind)} rlike '[1-9]|^true$', 1, null)"
+
+
 def as_post_type(column: str, kind: T.DataType) -> str:
     return (
         f"coalesce({as_integer(column, kind)}, case lower(trim({as_text(column, kind)})) "
@@ -109,6 +118,10 @@ def as_tags(column: str, kind: T.DataType) -> str:
     return rf"""trim(regexp_replace({text}, '[<>|,"\'\\[\\] ]+', ' '))"""
 
 
+ANY_VALUE = (as_text, as_tags, as_count, as_presence)
+"""Readers for which no value is a fault."""
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
@@ -127,6 +140,11 @@ class Field:
 Fields = tuple[Field, ...]
 
 LIVE_ANSWER = f"post_type_id = {ANSWER} and deletion_date is null"
+INCIDENTAL_FIELDS = (
+    Field("view_count", as_count, required=False),
+    Field("community_owned_date", as_presence, required=False),
+)
+"""A value that cannot be read is missing, and rows that differ only in these are the same post."""
 POST_FIELDS = (
     Field("id", as_id, needed_when="true"),
     Field("post_type_id", as_post_type, needed_when="true"),
@@ -139,6 +157,7 @@ POST_FIELDS = (
     Field("tags", as_tags, required=False),
     Field("accepted_answer_id", as_id, required=False),
     Field("deletion_date", as_time, required=False),
+    *INCIDENTAL_FIELDS,
 )
 VERSION = Field("version", as_version)
 VOTE_FIELDS = (

@@ -127,7 +127,7 @@ class AuthorModel(Model[Round, Assessment]):
         return Result(
             fit.summary(),
             diagnostics,
-            None,
+            {},
             {
                 "threads": totals["threads"],
                 "tokens": tokens // shard_tables.PRECISION,

@@ -4,15 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from ptem_spark.common.arrays import Array
-from ptem_spark.models.ptem.adjusted import Adjusted
 from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.newton import MAX_DISPERSION
-from ptem_spark.models.ptem.vote_model import PAPER_TERMS, adjusted_terms
+from ptem_spark.models.ptem.vote_model import PAPER_TERMS
+from ptem_spark.models.votes.estimation import QUANTILE
 
-LEADING_TERMS = ("intercept", "expertise", "popularity", "dispersion", "skill", "activity")
+ORDER = ("intercept", "expertise", "popularity", "dispersion")
 
 
 @dataclass(frozen=True)
@@ -36,29 +34,19 @@ def _dispersion(log_estimate: float, log_error: float, quantile: float) -> tuple
     return estimate, estimate * log_error, estimate / reach, max(MAX_DISPERSION, estimate)
 
 
-def _rows(
-    model: str, terms: tuple[str, ...], theta: Array, covariance: Array, freedom: Array
-) -> list[Coefficient]:
+def paper_coefficients(last: Iteration) -> list[Coefficient]:
     """A term that was held fixed, and so has no error, gets no row."""
-    errors, quantiles = np.sqrt(np.diag(covariance)), special.stdtrit(freedom, 0.975)
-    rows = {}
-    for term, estimate, error, quantile in zip(terms, theta, errors, quantiles, strict=True):
-        low = estimate - quantile * error
-        values: tuple[float, ...] = (estimate, error, low, estimate + quantile * error)
+    rows, errors = {}, np.sqrt(np.diag(last.covariance))
+    for term, estimate, error in zip(PAPER_TERMS, last.theta, errors, strict=True):
+        low, high = estimate - QUANTILE * error, estimate + QUANTILE * error
+        values: tuple[float, ...] = (
+            estimate,
+            error,
+            max(low, 0.0) if term == "expertise" else low,
+            high,
+        )
         if term == "dispersion":
-            values = _dispersion(estimate, error, quantile)
-        elif term in ("expertise", "skill"):
-            values = (estimate, error, max(low, 0.0), values[3])
+            values = _dispersion(estimate, error, QUANTILE)
         if error > 0:
-            rows[term] = Coefficient(model, term, *map(float, values))
-    return [rows.pop(term) for term in LEADING_TERMS if term in rows] + list(rows.values())
-
-
-def coefficients(last: Iteration, models: dict[str, Adjusted]) -> list[Coefficient]:
-    rows = _rows(
-        "paper", PAPER_TERMS, last.theta, last.covariance, np.full(len(last.theta), np.inf)
-    )
-    for model, (design, pooled) in models.items():
-        terms = adjusted_terms(len(design.period_starts) + 1)
-        rows += _rows(model, terms, pooled.theta, pooled.covariance, pooled.degrees_of_freedom)
-    return rows
+            rows[term] = Coefficient("paper", term, *map(float, values))
+    return [rows[term] for term in ORDER if term in rows]

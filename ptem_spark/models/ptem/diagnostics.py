@@ -8,10 +8,11 @@ from arviz_stats.base import array_stats
 from ptem_spark.common.arrays import Array
 from ptem_spark.models.base import Fit
 from ptem_spark.models.ptem import em
-from ptem_spark.models.ptem.adjusted import MAX_CHANGE, Pooled
 from ptem_spark.models.ptem.assessment import VOTE_BINS, PtemAssessment
 from ptem_spark.models.ptem.vote_model import LOG_DISPERSION, PAPER_TERMS
 from ptem_spark.models.summary import Diagnostics, LogJoint, Precision, VoteBin
+from ptem_spark.models.votes.analysis import Analysis
+from ptem_spark.models.votes.estimation import MAX_CHANGE
 
 FEWEST_DRAWS = 4
 FEWEST_IN_BIN = 10
@@ -64,27 +65,29 @@ def _mean_and_variance(vote_bins: Array, dispersion: float) -> list[VoteBin]:
     return rows
 
 
-def diagnostics(fit: Fit[em.Iteration, PtemAssessment], adjusted: list[Pooled]) -> Diagnostics:
+def diagnostics(fit: Fit[em.Iteration, PtemAssessment], votes: Analysis) -> Diagnostics:
     last, log_joints = fit.chosen.last, fit.chosen.last.log_joints
     errors = np.sqrt(np.diag(last.covariance))
     spread = np.ptp([chain.last.theta for chain in fit.chains], axis=0)
     dispersion = math.exp(last.theta[LOG_DISPERSION])
+    terms = ESTIMATED_TERMS if errors.any() else []
     return Diagnostics(
         convergence=last.convergence(
-            remaining_step=last.remaining_step,
+            remaining_step=last.remaining_step if terms else None,
             remaining_step_limit=em.step_limit(fit.chosen.problem.corpus.answers),
-            adjusted_converged=all(model.converged for model in adjusted),
-            adjusted_change=adjusted[0].change,
+            adjusted_converged=votes.converged,
+            adjusted_change=votes.change,
             adjusted_change_limit=MAX_CHANGE,
             draws=last.draws,
         ),
         log_joint=LogJoint(
             mean=log_joints.mean(), trace=log_joints.tolist(), **dict(_precision(log_joints))
         ),
-        parameters=_parameters(last),
+        parameters=_parameters(last) if terms else {},
+        vote_check=votes.check,
         mean_variance=_mean_and_variance(fit.chosen.assessment.vote_bins, dispersion),
         chains=fit.chains_entry(
             eaic=[chain.assessment.criterion for chain in fit.chains],
-            range_in_std_errors={term: spread[at] / errors[at] for at, term in ESTIMATED_TERMS},
+            range_in_std_errors={term: spread[at] / errors[at] for at, term in terms},
         ),
     )

@@ -42,7 +42,7 @@ class Iteration(Round):
     def measurements_needed(self) -> int:
         """On how many draws to compute Q, for a Monte Carlo error well below the test's limit."""
         errors = np.sqrt(np.diag(self.covariance))
-        noise = (self.theta_draws.std(axis=0)[errors > 0] / errors[errors > 0]).max()
+        noise = (self.theta_draws.std(axis=0)[errors > 0] / errors[errors > 0]).max(initial=0)
         return max(FEWEST_MEASUREMENTS, math.ceil((noise / WANTED_ERROR) ** 2))
 
 
@@ -55,6 +55,8 @@ def first_theta(chain: Chain) -> Array:
     totals = chain.engine.run(steps.vote_totals)
     theta = np.zeros(len(PAPER_TERMS))
     theta[INTERCEPT] = math.log((totals["votes"] + 0.5) / (totals["answers"] + 1))
+    if not chain.problem.corpus.has_votes:
+        return theta
     theta[EXPERTISE] = 0.5
     return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
 
@@ -87,7 +89,9 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
     noise = detrended(gradients)
     missing = np.einsum("dp,dq->pq", noise, noise) / max(len(terms) - 2, 1)
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
-    update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
+    update = newton.Update(theta, np.zeros_like(information), 0.0)
+    if chain.problem.corpus.has_votes:
+        update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
     limit = step_limit(chain.problem.corpus.answers)
     if update.escape is not None and update.remaining < limit:
         update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)

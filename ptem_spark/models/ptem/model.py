@@ -1,30 +1,46 @@
-"""PTEM for the loop in `fit/`: a round is an EM iteration, and the adjusted model follows the last."""
+"""PTEM for the loop in `fit/`: a round is an EM iteration, and the vote models follow the last."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.engines.base import Engine
 from ptem_spark.engines.stages import Stages
-from ptem_spark.models.base import Fit, Model, Part, Result, ShardCode, Stage
-from ptem_spark.models.ptem import adjusted, assessment, em, shard_tables, steps
+from ptem_spark.models.base import Fit, FittedChain, Model, Part, Result, ShardCode, Stage
+from ptem_spark.models.ptem import assessment, em, shard_tables, steps
 from ptem_spark.models.ptem.assessment import PtemAssessment
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.coefficients import coefficients
+from ptem_spark.models.ptem.coefficients import paper_coefficients
 from ptem_spark.models.ptem.diagnostics import diagnostics
 from ptem_spark.models.ptem.em import Iteration
+from ptem_spark.models.ptem.experts import EXPERT_ORDER
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.ptem.verdict import verdict
 from ptem_spark.models.start import Starter
+from ptem_spark.models.votes import analysis
+from ptem_spark.models.votes.analysis import Analysis, SavedAnalysis
+from ptem_spark.models.votes.estimation import Interval
 from ptem_spark.settings import Settings
 
 # The length of each E-step, in units of `--draws`. Short ones bring θ close. Late ones grow, in
 # case it is their own Monte Carlo error that keeps them from converging.
 LENGTHS = (0.1, 0.4, *[1] * 8, *[2] * 4, 4)
 SHORT_ITERATIONS = 2
-SETTLING_SWEEPS = 15
+SETTLING_SWEEPS, SWEEPS_BY_WORDS = 15, 3
+STAGE = "adjusted"
+"""Its state has every user's estimates."""
+INTERVAL = dict.fromkeys(("ci_low", "ci_high"), "float64")
+COEFFICIENTS = pa.schema(
+    {"model": "string", "term": "string", "estimate": "float64", "std_error": "float64"} | INTERVAL
+)
+ROBUSTNESS = pa.schema(
+    {"variant": "string", "percent_per_tenfold": "float64"}
+    | INTERVAL
+    | {"answers": "int64", "disagrees": "bool"}
+)
 
 
 class Ptem(Model[Iteration, PtemAssessment]):
@@ -32,7 +48,7 @@ class Ptem(Model[Iteration, PtemAssessment]):
     shard_code = ShardCode(
         Shard,
         State,
-        (*steps.STEPS, *assessment.STEPS, *adjusted.STEPS),
+        (*steps.STEPS, *assessment.STEPS, *analysis.STEPS, shard_tables.know_nothing),
         shard_tables.shard_parts,
     )
 
@@ -84,38 +100,57 @@ class Ptem(Model[Iteration, PtemAssessment]):
     def assess(self, stage: Stage, last: Iteration) -> PtemAssessment:
         return assessment.assess(stage, last)
 
+    def _analyse(
+        self, engine: Engine, chosen: FittedChain[Iteration, PtemAssessment]
+    ) -> SavedAnalysis:
+        if not self.corpus.has_votes:
+            engine.run(shard_tables.know_nothing)
+            return SavedAnalysis.of(Analysis())
+        # Topics that votes had helped to choose would seem to show topical expertise.
+        chain = Chain(Stage(engine, chosen.problem, STAGE), chosen.last)
+        for _ in range(SWEEPS_BY_WORDS):
+            chain.sweep()
+        (paper,) = (row for row in paper_coefficients(chosen.last) if row.term == "popularity")
+        sign = Interval(paper.estimate, paper.ci_low, paper.ci_high).sign
+        sizes, by_topic = chosen.assessment.answers_by_topic, self.settings.effect_by_topic
+        return SavedAnalysis.of(analysis.analyse(engine, self.corpus, sizes, by_topic, sign))
+
     def summarize(
         self, fit: Fit[Iteration, PtemAssessment], stages: Stages, progress: Progress
     ) -> Result:
-        chosen = fit.chosen
+        chosen, corpus = fit.chosen, self.corpus
         last, answers = chosen.last, chosen.assessment.answers_by_topic
         with progress.stage("adjust"):
-            models = adjusted.fit_models(stages, chosen.problem, chosen.stage, last)
-        rows = coefficients(last, models)
-        pooled = [model.pooled for model in models.values()]
+            work = partial(self._analyse, chosen=chosen)
+            found = stages.run(STAGE, SavedAnalysis, work, after=chosen.stage).opened()
+        rows = [asdict(row) for row in (*paper_coefficients(last), *found.coefficients)]
         summary = fit.summary(
             sweeps=last.trial_sweeps + last.sweeps,
             em_iterations=chosen.rounds,
-            converged=last.converged and all(model.converged for model in pooled),
+            converged=last.converged and found.converged,
             eaic=chosen.assessment.criterion,
         )
+        shares = answers / np.sum(answers)
         return Result(
             summary,
-            diagnostics(fit, pooled),
-            verdict(models, rows),
-            {
-                "answers": answers,
-                "tokens": chosen.assessment.tokens_by_topic,
-                "share": answers / np.sum(answers),
-            },
-            [Part("coefficients", pa.Table.from_pylist([asdict(row) for row in rows]))],
-            adjusted.STAGE,
+            diagnostics(fit, found),
+            {"verdict": found.verdict, "vote_model": found.vote_model},
+            {"answers": answers, "tokens": chosen.assessment.tokens_by_topic, "share": shares},
+            [
+                Part("coefficients", pa.Table.from_pylist(rows, COEFFICIENTS)),
+                Part("robustness", pa.Table.from_pylist(found.robustness, ROBUSTNESS)),
+            ],
+            STAGE,
             {
                 "theta": last.theta,
-                "has_vote_dates": self.corpus.has_vote_dates,
+                "topic_shares": shares,
+                "last_time": corpus.last_time,
+                "average_answer": found.average_answer,
+                "has_votes": corpus.has_votes,
+                "has_vote_dates": corpus.has_vote_dates,
                 "has_accepted": bool(self.settings.accepted_points),
             },
-            {"experts": shard_tables.EXPERT_ORDER},
+            {"experts": EXPERT_ORDER},
         )
 
 

@@ -30,7 +30,7 @@ class Update(NamedTuple):
     """At a saddle, a θ to try instead. The gradient vanishes at a scale of zero even there."""
 
 
-def _eigen(information: Array) -> tuple[Array, Array]:
+def scaled_eigen(information: Array) -> tuple[Array, Array]:
     """Eigenvalues and directions, scaled so that no parameter's unit matters."""
     scale = 1 / np.sqrt(np.maximum(np.abs(np.diag(information)), 1e-8))
     values, vectors = np.linalg.eigh(information * np.outer(scale, scale))
@@ -52,14 +52,14 @@ def _moved(theta: Array, step: Array) -> Array:
 def update(theta: Array, gradient: Array, information: Array, has_skill: bool) -> Update:
     estimated = np.ones(len(theta), bool)
     estimated[SKILL] = has_skill
-    values, directions = _eigen(information[np.ix_(estimated, estimated)])
+    values, directions = scaled_eigen(information[np.ix_(estimated, estimated)])
     covariance = np.zeros_like(information)
     covariance[np.ix_(estimated, estimated)] = directions / np.abs(values) @ directions.T
 
     at_poisson = theta[LOG_DISPERSION] >= math.log(MAX_DISPERSION) and gradient[LOG_DISPERSION] > 0
     free = estimated.copy()
     free[LOG_DISPERSION] = not at_poisson
-    values, directions = _eigen(information[np.ix_(free, free)])
+    values, directions = scaled_eigen(information[np.ix_(free, free)])
     deviations = 1 / np.sqrt(np.abs(values))
     moves = gradient[free] @ directions * deviations
 

@@ -11,8 +11,22 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.shard_files import TEXT_PARTS, TITLE, TITLE_WEIGHT
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.corpus.vocabulary import Vocabulary
+from ptem_spark.models.summary import Prediction, VoteModel
+from ptem_spark.models.votes.history import Facts
+from ptem_spark.models.votes.terms import Basis
 
 LARGEST_LOG_MEAN = 25.0
+ANSWER_FACTS = (
+    "time",
+    "order",
+    "delay",
+    "length",
+    "thread_answers",
+    "views",
+    "is_wiki",
+    "is_asker",
+)
+"""No vote of the answer's thread is among them."""
 
 
 def word_counts(vocabulary: Vocabulary, documents: pa.RecordBatch) -> sparse.csr_array:
@@ -29,11 +43,12 @@ class Predictor:
     vocabulary: Vocabulary
     log_words: Array
     shares: Array
+    prediction: Prediction | None
     theta: dict[str, float]
-    """Of the paper's model."""
+    """Of the paper's model, which is the best that a run from before 0.3.0 has."""
 
     @classmethod
-    def of(cls, table: Callable[[str], pa.Table]) -> "Predictor":
+    def of(cls, table: Callable[[str], pa.Table], vote_model: VoteModel | None) -> "Predictor":
         """`table` gives a run's table by its name."""
         vocabulary = Vocabulary.from_table(table("spellings"))
         rows = table("coefficients").to_pylist()
@@ -41,38 +56,56 @@ class Predictor:
             vocabulary,
             np.log(vocabulary.by_topic(table("topic_words"))),
             table("topics")["share"].to_numpy() + 1e-12,
+            vote_model.prediction if vote_model else None,
             {row["term"]: row["estimate"] for row in rows if row["model"] == "paper"},
         )
 
-    def _by_cell(self, cells: pa.ListArray, name: str, unseen: Array | float) -> Array:
+    @property
+    def cell_columns(self) -> list[str]:
+        """Those of `expertise` that it needs."""
+        own = ["log_vote_factor"] if self.prediction else ["expertise", "expertise_sd"]
+        return ["topic", "interest", *own]
+
+    def by_cell(self, cells: pa.ListArray, name: str, unseen: Array | float) -> Array:
         values = np.empty((len(cells), len(self.shares)))
         values[:] = unseen
         known = cells.is_valid().to_numpy(zero_copy_only=False)
         values[known] = cells.flatten().field(name).to_numpy().reshape(-1, len(self.shares))
         return values
 
-    def predict(self, answers: pa.RecordBatch) -> dict[str, Array]:
-        """They have their texts, `popularity`, and as `cells` the author's rows of `expertise`.
-
-        An unseen author gets the prior.
-        """
-        cells, popularity = answers["cells"], answers["popularity"].to_numpy()
-        scores = word_counts(self.vocabulary, answers) @ self.log_words
-        chances = special.softmax(
-            scores + np.log(self._by_cell(cells, "interest", self.shares)), axis=1
-        )
-        # The mean over the author's posterior, which is wider the less is known of them.
+    def _log_means(self, answers: pa.RecordBatch) -> Array:
+        """By topic, over the author's posterior, which is wider the less is known of them."""
+        cells = answers["cells"]
+        if model := self.prediction:
+            basis = Basis(period_starts=model.period_starts, means=model.means)
+            terms = list(model.coefficients)
+            columns = zip(basis.names(terms), basis.columns(terms, Facts(answers)), strict=True)
+            own = np.sum([model.coefficients[name] * values for name, values in columns], axis=0)
+            factors = self.by_cell(cells, "log_vote_factor", np.array(model.newcomer))
+            return np.asarray(own[:, None] + factors)
         scale = self.theta.get("expertise", 0.0)
-        log_means = (
-            self.theta["intercept"]
-            + self.theta.get("popularity", 0.0) * popularity[:, None]
-            + scale * self._by_cell(cells, "expertise", 0.0)
-            + (scale * self._by_cell(cells, "expertise_sd", 1.0)) ** 2 / 2
+        return np.asarray(
+            self.theta.get("intercept", np.nan)
+            + self.theta.get("popularity", 0.0) * answers["popularity"].to_numpy()[:, None]
+            + scale * self.by_cell(cells, "expertise", 0.0)
+            + (scale * self.by_cell(cells, "expertise_sd", 1.0)) ** 2 / 2
         )
+
+    def chances(self, answers: pa.RecordBatch) -> Array:
+        """Of each topic."""
+        scores = word_counts(self.vocabulary, answers) @ self.log_words
+        interest = self.by_cell(answers["cells"], "interest", self.shares)
+        return np.asarray(special.softmax(scores + np.log(interest), axis=1))
+
+    def predict(self, answers: pa.RecordBatch) -> dict[str, pa.Array]:
+        """They have their texts, ANSWER_FACTS, `popularity`, and the author's rows as `cells`.
+
+        An unseen author gets the prior. A run without votes expects none in particular.
+        """
+        chances = self.chances(answers)
+        means = np.exp(np.minimum(self._log_means(answers), LARGEST_LOG_MEAN))
         return {
-            "topic": chances.argmax(axis=1).astype(np.int32),
-            "topic_probability": chances.max(axis=1),
-            "expected_votes": (chances * np.exp(np.minimum(log_means, LARGEST_LOG_MEAN))).sum(
-                axis=1
-            ),
+            "topic": pa.array(chances.argmax(axis=1), pa.int32()),
+            "topic_probability": pa.array(chances.max(axis=1)),
+            "expected_votes": pa.array((chances * means).sum(axis=1), from_pandas=True),
         }

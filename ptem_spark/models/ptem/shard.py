@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.models.documents import Documents, TopicState, frozen
+from ptem_spark.models.votes.history import History
 
 
 class Texts(NamedTuple):
@@ -37,11 +38,16 @@ class State(TopicState):
     expertise: Array
     expertise_sd: Array
     """Equation 4.2, (U, K)."""
-    # The adjusted model's.
-    spaced_topics: Array
-    """The draws of z that it is fitted on, (draws, A)."""
-    log_means: Array
-    """Of votes, at zero expertise and the last draw of skill, (A,)."""
+    # While the vote models are fitted.
+    cells: Array
+    cell_users: Array
+    cell_topics: Array
+    """A `Nesting`."""
+    site_values: Array
+    site_noises: Array
+    """The mean and variance of each site, (H,)."""
+    # Their estimates.
+    log_vote_factors: Array
     adjusted_expertise: Array
     adjusted_sd: Array
     """(U, K)"""
@@ -59,6 +65,10 @@ class Shard(Documents):
     @cached_property
     def votes(self) -> Array:
         return frozen(self.column("votes").astype(np.float64))
+
+    @cached_property
+    def history(self) -> History:
+        return History.of(self.table["history"])
 
     @cached_property
     def distinct_votes(self) -> tuple[Array, Array]:

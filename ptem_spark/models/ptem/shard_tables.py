@@ -1,44 +1,48 @@
 """The tables with a row per answer or per user, which each shard makes for itself."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.models.base import Part
 from ptem_spark.models.ptem.assessment import expected_votes
+from ptem_spark.models.ptem.experts import LOWER_TENTH, TIME, experts
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.steps import counts_by_user
-from ptem_spark.models.ranking import ranked_in_topic
-
-LOWER_TENTH = NormalDist().inv_cdf(0.1)
-EXPERT_ORDER = [("lower_bound", "descending"), ("user_id", "ascending")]
-"""A lower bound ranks them, so that a few lucky answers do not."""
 
 
 def _answers(
     shard: Shard, state: State, theta: Array, has_vote_dates: bool, has_accepted: bool
 ) -> pa.Table:
-    as_of = (
-        shard.table["popularity_as_of"] if has_vote_dates else pa.nulls(len(shard), pa.float64())
-    )
+    facts = shard.history.table.filter(shard.history.is_reported)
+
+    def if_known(is_known: bool, values: pa.Array) -> pa.Array:
+        return values if is_known else pa.nulls(len(values), values.type)
+
     return pa.table(
         {
             **{name: shard.table[name] for name in ("answer_id", "question_id", "user_id")},
-            "created_at": shard.table["time"].cast(pa.timestamp("us", "UTC")),
+            "created_at": shard.table["time"].cast(TIME),
             "votes": shard.table["votes"],
-            "accepted": shard.table["accepted"].cast(pa.bool_())
-            if has_accepted
-            else pa.nulls(len(shard), pa.bool_()),
+            "accepted": if_known(has_accepted, facts["accepted"].cast(pa.bool_())),
             "popularity": shard.table["popularity"],
-            "popularity_as_of": as_of,
+            "popularity_as_of": if_known(has_vote_dates, facts["popularity_as_of"]),
             "topic": state.best_topics.astype(np.int32),
             "topic_probability": state.topic_probability,
             "expected_votes": expected_votes(shard, state, theta),
+            "points": facts["points"],
+            "order": facts["order"],
         }
     )
+
+
+def know_nothing(shard: Shard, state: State) -> Arrays:
+    """The vote models' estimates where there are no votes."""
+    state.adjusted_expertise = state.adjusted_sd = np.zeros(state.interest.shape, np.float32)
+    state.log_vote_factors, state.skill = state.adjusted_sd, np.zeros(shard.users)
+    return {}
 
 
 def _expertise(shard: Shard, state: State, user_ids: pa.Array) -> pa.Table:
@@ -52,12 +56,22 @@ def _expertise(shard: Shard, state: State, user_ids: pa.Array) -> pa.Table:
             "answers": counts_by_user(shard, state.best_topics, topic_count).ravel(),
             **estimates,
             "lower_bound": estimates["adjusted_expertise"] + LOWER_TENTH * estimates["adjusted_sd"],
+            "log_vote_factor": state.log_vote_factors.ravel().astype(np.float64),
         }
     )
 
 
 def shard_parts(
-    shard: Shard, state: State, *, theta: Array, has_vote_dates: bool, has_accepted: bool
+    shard: Shard,
+    state: State,
+    *,
+    theta: Array,
+    topic_shares: Array,
+    last_time: int,
+    average_answer: float,
+    has_votes: bool,
+    has_vote_dates: bool,
+    has_accepted: bool,
 ) -> Iterator[Part]:
     user_ids = shard.table["user_id"].take(shard.texts.user_starts[:-1])
     users = {
@@ -69,6 +83,6 @@ def shard_parts(
     }
     yield Part("answers", _answers(shard, state, theta, has_vote_dates, has_accepted))
     yield Part("users", pa.table(users))
-    yield Part("expertise", expertise := _expertise(shard, state, user_ids))
-    answered = expertise.filter(expertise["answers"].to_numpy() > 0)
-    yield Part("experts", ranked_in_topic(answered, EXPERT_ORDER).drop_columns("rank"))
+    yield Part("expertise", cells := _expertise(shard, state, user_ids))
+    bar = average_answer if has_votes else None
+    yield Part("experts", experts(shard, state.best_topics, cells, topic_shares, last_time, bar))

@@ -1,5 +1,5 @@
 // Text from the input reaches the page only through textContent.
-const { users, labels, hasVotes } = JSON.parse(document.getElementById("data").textContent);
+const { users, labels, hasVotes, unit } = JSON.parse(document.getElementById("data").textContent);
 const keys = users.map(([id, name]) => `${name} ${id}`.toLowerCase());
 const MOST_MATCHES = 12;
 
@@ -27,7 +27,7 @@ function show(user) {
   table.replaceChildren();
   if (!user) return;
   const cells = user[3], head = add(table, "tr");
-  const headers = hasVotes ? ["Answers", "Interest", "", "Expertise", ""] : ["Words", "Interest", ""];
+  const headers = [unit, "Interest", "", ...(hasVotes ? ["Expertise", ""] : [])];
   for (const header of ["Topic", ...headers]) add(head, "th", header);
   const keenest = Math.max(...cells.map((cell) => cell[2]));
   const reach = Math.max(...cells.map(([, , , mean, sd]) => Math.abs(mean) + 1.2816 * sd), 0.5);

@@ -1,0 +1,33 @@
+"""The adjusted model: the effect of popularity, net of all that fame cannot itself move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptem_spark.engines.base import Engine
+from ptem_spark.models.votes.estimation import Estimates, Start, estimate, profiled
+from ptem_spark.models.votes.survey import Survey
+from ptem_spark.models.votes.terms import OF_AUTHOR, OF_CAREER, OF_KIND, OF_TIMING, Form
+
+CONTROLS = (*OF_AUTHOR, *OF_CAREER, *OF_TIMING, *OF_KIND)
+HANDICAPS: dict[Form, float] = {"log_points": 0, "points_a_day": 3, "curve": 6}
+"""In log likelihood. Taking the best of three forms freely would find effects that are not there."""
+ANSWERS_FOR_PARABOLA = 100_000
+
+
+class Headline(NamedTuple):
+    chosen: Estimates
+    forms: dict[Form, Estimates]
+
+
+def fit_headline(engine: Engine, survey: Survey) -> Headline:
+    """Every form starts from no effect. Far from there is a false peak, at which nobody has skill."""
+    design = survey.design.with_(terms=CONTROLS)
+    neutral = estimate(
+        engine, design, Start({"intercept": survey.log_mean}, np.zeros(design.topic_count))
+    )
+    forms = {form: estimate(engine, design.with_(form=form), neutral) for form in HANDICAPS}
+    best = max(forms, key=lambda form: forms[form].log_likelihood - HANDICAPS[form])
+    if survey.answers < ANSWERS_FOR_PARABOLA:
+        forms[best] = profiled(engine, forms[best])
+    return Headline(forms[best], forms)
