@@ -32,6 +32,7 @@ PAPER_PRESET = {
     "context": False,
     "priors": "paper",
     "splits": False,
+    "skip_settled": False,
     "choose_by": "paper",
     "whole_days": True,
     "burn_in": 10,
@@ -194,6 +195,8 @@ class Settings(Reading, frozen=True):
     """Sweeps discarded at the start of each E-step (the paper's G0)."""
     draws: Annotated[int, Field(ge=40, le=10_000)] = 100
     """Sweeps used in each E-step (the paper's G - G0)."""
+    skip_settled: bool = True
+    """Between an E-step's measured draws, visit only the answers whose topic is in doubt."""
     max_sweeps: Annotated[int, Field(ge=1)] = 10_000
     """Stop a fit after this many sweeps, converged or not."""
     chains: Annotated[int, Field(ge=1, le=16)] = 1
@@ -201,6 +204,8 @@ class Settings(Reading, frozen=True):
     shards: Annotated[int, Field(ge=1, le=4096)] | None = None
     """The number of groups of users sampled side by side. Default: set by the corpus's size."""
 
+    all_cells: bool = False
+    """Give the table expertise a row for every user and topic, also where there is no answer."""
     routing_posts: Annotated[int, Field(ge=0, le=5_000_000)] = 250_000
     """route learns from this many of the newest posts. 0 leaves routing out."""
     min_candidate_answers: Annotated[int, Field(ge=1)] = 5

@@ -31,7 +31,8 @@ def summarize(seed, forum, fit_settings):
     )
     return dict(result.summary) | {
         "coefficients": coefficients_in(result),
-        "effect": result.verdict.effect,
+        "effect": result.entries["verdict"].effect,
+        "verdict": result.entries["verdict"],
         "rand_index": adjusted_rand_index(topics, truth),
     }
 

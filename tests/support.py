@@ -18,7 +18,9 @@ import pyarrow.parquet as pq
 from scipy.special import comb
 
 from ptem_spark.cli.main import run
+from ptem_spark.common.units import MICROS_PER_DAY, to_micros
 from ptem_spark.corpus.corpus import Corpus
+from ptem_spark.corpus.histories import OF_HISTORY, with_histories
 from ptem_spark.corpus.shard_files import shard_file
 from ptem_spark.corpus.vocabulary import Vocabulary
 from ptem_spark.engines.local import LocalEngine
@@ -32,7 +34,7 @@ from ptem_spark.models.base import Stage
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.models.ptem.coefficients import Coefficient
 from ptem_spark.settings import Settings
-from ptem_spark.simulation.draw import draw_block, draw_topics
+from ptem_spark.simulation.draw import ORIGIN, draw_block, draw_topics
 from ptem_spark.simulation.forum import finish_forum, write_blocks
 from ptem_spark.store.checkpoints import Checkpoint
 from ptem_spark.store.drafts import Draft
@@ -83,23 +85,29 @@ def dump_xml(rows, root="posts"):
     )
 
 
-def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
+def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1, points=None):
     """Shard files made without Spark, from answers that are in order of user."""
     users, count = np.asarray(users), len(users)
     times = np.arange(count) if times is None else np.asarray(times)
     texts = [sorted(text) for text in texts]
     repeats = [[text[:at].count(word) for at, word in enumerate(text)] for text in texts]
     tokens = pa.large_list(pa.int32())
+    popularity = np.asarray(popularity, float)
     table = pa.table(
-        {
+        {name: pa.nulls(count, kind) for name, kind in OF_HISTORY.items()}
+        | dict.fromkeys(
+            ("accepted", "is_best", "points_as_of", "popularity_as_of"), np.zeros(count)
+        )
+        | {
+            "is_modelled": np.ones(count, bool),
             "answer_id": np.arange(count),
             "question_id": np.arange(count),
             "user_id": users,
             "time": times,
             "votes": np.asarray(votes, np.int64),
             "display_name": pa.nulls(count, pa.string()),
-            "popularity": np.asarray(popularity, float),
-            "popularity_as_of": np.zeros(count),
+            "popularity": popularity,
+            "points": popularity * (times / MICROS_PER_DAY + 1) if points is None else points,
             "hash_fraction": np.random.default_rng(0).random(count),
             "words": pa.array(texts, tokens),
             "repeats": pa.array(repeats, tokens),
@@ -110,7 +118,9 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1):
     )
     location, lengths = Location.of(folder), np.array([len(text) for text in texts])
     for shard in range(shards):
-        write_table(shard_file(location, shard), table.filter(users % shards == shard))
+        write_table(
+            shard_file(location, shard), with_histories(table.filter(users % shards == shard))
+        )
     words = [f"w{word}" for word in range(1 + max(max(text, default=0) for text in texts))]
     spellings = pa.table({"spelling": words, "number": np.arange(len(words), dtype=np.int32)})
     return Corpus(
@@ -136,9 +146,10 @@ def simulated_corpus(folder, simulation, shards=1):
         [numbers.setdefault(word, len(numbers)) for word in body.split()]
         for body in posts["body"].to_pylist()
     ]
-    times = posts["creation_date"].cast(pa.int64())
+    times = posts["creation_date"].cast(pa.int64()).to_numpy() - to_micros(ORIGIN)
+    points = np.rint(truth["popularity"].to_numpy() * times / MICROS_PER_DAY)
     corpus = make_corpus(
-        folder, users[kept], texts, posts["score"], truth["popularity"], times, shards
+        folder, users[kept], texts, posts["score"], truth["popularity"], times, shards, points
     )
     return corpus, truth["topic"].to_numpy()[np.argsort(users[kept] % shards, kind="stable")]
 
@@ -179,7 +190,7 @@ def fit_shards(corpus, settings, folder, previous=None):
 
 
 def coefficients_in(result):
-    (part,) = result.parts
+    (part,) = (part for part in result.parts if part.table == "coefficients")
     return {(row["model"], row["term"]): Coefficient(**row) for row in part.rows.to_pylist()}
 
 

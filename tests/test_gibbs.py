@@ -12,13 +12,13 @@ from scipy import integrate, special, stats
 from ptem_spark.kernels.lanes import padded
 from ptem_spark.kernels.randomness import open_stream, standard_normal, uniform
 from ptem_spark.models.base import Problem
-from ptem_spark.models.ptem import cells, steps
+from ptem_spark.models.ptem import cells, moves
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.shard import State, Texts
+from ptem_spark.models.ptem.shard import Texts
 from ptem_spark.models.ptem.word_term import multiply_words
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
-from tests.support import first_shard, make_corpus, simulated_corpus, stage_for
+from tests.support import make_corpus, simulated_corpus, stage_for
 
 SIGNIFICANCE = 1e-4
 GRID = np.linspace(-40, 40, 400_001)
@@ -66,45 +66,56 @@ def assert_matches(draws, probabilities):
     assert stats.chisquare(observed, expected).pvalue > SIGNIFICANCE
 
 
-def draw_states(corpus, topic_count, alpha, gamma, theta, draws, spacing):
-    shard = first_shard(corpus)
-    state, found = State({"topics": np.zeros(len(shard), np.int16)}), []
-    counts = steps.counts_by_word(shard, state.topics, corpus.words, topic_count)
-    priors = {"topic_count": topic_count, "alpha": alpha, "word_prior": gamma}
+def chain_at(corpus, topics, topic_count, alpha, gamma):
+    chain = Chain(stage_for(Problem(corpus, Settings(alpha=alpha), topic_count)))
+    (state := chain.engine._states[0]).topics = np.array(topics, np.int16)
+    chain.recount()
+    chain.word_prior = gamma
+    return chain, state
+
+
+def draw_states(corpus, topic_count, alpha, gamma, theta, draws, spacing, skipped=None):
+    """The answers in `skipped` are visited by one sweep in three."""
+    chain, state = chain_at(corpus, [0] * corpus.answers, topic_count, alpha, gamma)
+    state.is_settled, found = skipped, []
     for sweep in range(draws * spacing):
-        shared = {"theta": theta, "share": 1.0, "key": str(sweep)}
-        counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
+        chain.sweep(theta, visiting="unsettled" if skipped is not None and sweep % 3 else "all")
         if sweep % spacing == spacing - 1:
-            found.append(np.ravel_multi_index(state.topics, [topic_count] * len(shard)))
+            found.append(np.ravel_multi_index(state.topics, [topic_count] * corpus.answers))
     return found
 
 
-@pytest.mark.parametrize("gamma", [[0.5] * 3, [1.7, 0.05, 0.4]], ids=["even", "centred"])
-@pytest.mark.parametrize("topic_count, answers", [(2, 6), (3, 5), (18, 2)])
-def test_one_shard_draws_the_exact_posterior(tmp_path, topic_count, answers, gamma):
-    gamma = np.array(gamma)
+@pytest.mark.parametrize(
+    "topic_count, answers, gamma, skipped",
+    [
+        (2, 6, [0.5] * 3, None),
+        (3, 5, [1.7, 0.05, 0.4], None),
+        (18, 2, [1.7, 0.05, 0.4], None),
+        (2, 4, [1.7, 0.05, 0.4], np.array([True, False, False, True])),
+    ],
+)
+def test_one_shard_draws_the_exact_posterior(tmp_path, topic_count, answers, gamma, skipped):
+    gamma, draws, spacing = np.array(gamma), *((12_000, 5) if skipped is None else (3000, 13))
     users = [0, 0, 0, 1, 1, 1][:answers]
     texts = [[0, 0, 1, 2, 0], [1, 2], [], [2, 2, 2, 0, 1, 1], [0], [1, 1]][:answers]
     votes, popularity = np.array([0, 7, 6, 1, 0, 12])[:answers], np.linspace(0, 2, answers)
     corpus = make_corpus(tmp_path, users, texts, votes, popularity)
-    theta = np.array([0.3, 0.2, 1.1, 0, np.log(2.5)])
+    theta = np.array([0.3, 0.2, 1.1, np.log(2.5)])
     exact = exact_posterior(
         users, texts, votes, 0.3 + 0.2 * popularity, topic_count, 0.7, gamma, 1.1, 2.5
     )
-    assert_matches(draw_states(corpus, topic_count, 0.7, gamma, theta, 12_000, 5), exact)
+    assert_matches(
+        draw_states(corpus, topic_count, 0.7, gamma, theta, draws, spacing, skipped), exact
+    )
 
 
 def test_votes_can_overrule_words_by_more_than_a_float_holds(tmp_path):
     # The first answer's words favour the second's topic by e^100 or so. Their votes forbid it.
     texts, votes = [[0] * 80, [0] * 80, [1] * 80], [0, 30_000, 0]
     corpus = make_corpus(tmp_path, [0, 0, 0], texts, votes, [0, 0, 0])
-    theta = np.array([5.0, 0, 2.0, 0, np.log(1e4)])
-    shard, state = first_shard(corpus), State({"topics": np.array([1, 0, 1], np.int16)})
-    counts = steps.counts_by_word(shard, state.topics, 2, 2)
-    for sweep in range(50):
-        shared = {"theta": theta, "share": 1.0, "key": str(sweep)}
-        priors = {"topic_count": 2, "alpha": 1.0, "word_prior": np.full(2, 0.01)}
-        counts += steps.sweep(shard, state, word_topic=counts, **priors, **shared)["change"]
+    chain, state = chain_at(corpus, [1, 0, 1], 2, 1.0, np.full(2, 0.01))
+    for _ in range(50):
+        chain.sweep(np.array([5.0, 0, 2.0, np.log(1e4)]))
         assert state.topics.tolist() == [1, 0, 1]
 
 
@@ -174,7 +185,9 @@ def test_streams_are_uniform_and_normal():
     )
 
 
-def test_synced_counts_equal_a_recount(tmp_path):
+@pytest.mark.parametrize("dense_share", [0, 0.03, 1])
+def test_synced_counts_equal_a_recount(tmp_path, monkeypatch, dense_share):
+    monkeypatch.setattr(moves, "DENSE_SHARE", dense_share)
     corpus, _ = simulated_corpus(tmp_path, Simulation(words_per_answer=3, gamma=0.5), shards=5)
     chain = Chain(stage_for(Problem(corpus, Settings(), 7)))
     chain.initialize()
@@ -187,6 +200,7 @@ def test_synced_counts_equal_a_recount(tmp_path):
 
     for _ in range(10):
         before = chain.word_topic.copy()
-        chain.sweep(np.array([-0.5, 0.2, 0.5, 0, 0.7]))
+        chain.sweep(np.array([-0.5, 0.2, 0.5, 0.7]))
         assert not np.array_equal(before, chain.word_topic)
         np.testing.assert_array_equal(chain.word_topic, chain.engine.run(by_hand)["counts"])
+        np.testing.assert_array_equal(chain.topic_tokens, chain.padded_counts.sum(axis=0))

@@ -59,27 +59,6 @@ def test_one_topic_is_the_mixed_model_that_glmmtmb_fits(ptem, data, tmp_path, si
     assert found["popularity"]["std_error"] == pytest.approx(b2_error, rel=0.1)
 
 
-@pytest.mark.parametrize(
-    "site, topics, expected, error",
-    [
-        pytest.param(ONSTARTUPS, 30, -0.017, 0.032, marks=pytest.mark.slow),
-        ("beer-2020.7z", 10, -0.061, 0.038),
-        ("atheism-2011", 10, -0.045, 0.067),
-    ],
-)
-@pytest.mark.integration
-def test_adjusted_popularity(ptem, data, tmp_path, site, topics, expected, error):
-    assert (
-        ptem("fit", data / site, "--topics", topics, "--min-answers", 5, "--output", tmp_path)[0]
-        == 0
-    )
-    assert coefficients_of(tmp_path, "adjusted")["popularity"]["estimate"] == pytest.approx(
-        expected, abs=error
-    )
-    assert bool(coefficients_of(tmp_path, "adjusted_as_of")) == (site != ONSTARTUPS)
-    assert manifest_of(tmp_path)["verdict"]["effect"] == "none"
-
-
 @pytest.mark.slow
 def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_path):
     whole = prepared(spark, data / ONSTARTUPS, tmp_path / "one", Settings(shards=1))

@@ -1,7 +1,6 @@
 """The integrated vote likelihood and its derivatives against brute force, and Newton at the edges."""
 
 import math
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,15 +12,7 @@ from tests.support import coefficients_in, first_shard, fitter_for, make_corpus
 
 GRID = np.linspace(-7, 7, 281)
 LOG_WEIGHTS = np.log(special.softmax(stats.norm.logpdf(GRID)))
-MODELS = {
-    "paper": (vote_model.paper_features, [0.3, 0.2, 0.6, 0.0, 0.5]),
-    "adjusted": (
-        partial(
-            vote_model.adjusted_features, period_starts=[12, 25], popularity_column="popularity"
-        ),
-        [0.1, -0.2, 0.3, 0.1, 0.2, 0.45, 0.5, 0.5],
-    ),
-}
+THETA = np.array([0.3, 0.2, 0.6, 0.5])
 
 
 @pytest.fixture(scope="module")
@@ -35,46 +26,32 @@ def shard(tmp_path_factory):
 TOPICS = np.where(np.arange(40) == 7, -1, np.arange(40) % 3).astype(np.int16)
 
 
-def brute_force(shard, features, theta):
-    """The log likelihood, and the posterior mean of each cell's effect, on a dense grid."""
-    skills, total, means = GRID if features.has_skill else np.zeros(1), 0.0, np.zeros((5, 3))
-    effect = theta[-2] * skills[:, None] + theta[-3] * GRID
-    base, dispersion = (theta[features.columns] * features.values).sum(axis=1), np.exp(theta[-1])
-    for user in range(shard.users):
-        logs = np.zeros((3, *effect.shape)) + LOG_WEIGHTS
-        for answer in np.flatnonzero((shard.user_of_answer == user) & (TOPICS >= 0)):
-            success = dispersion / (dispersion + np.exp(base[answer] + effect))
-            logs[TOPICS[answer]] += stats.nbinom.logpmf(shard.votes[answer], dispersion, success)
-        by_skill = special.logsumexp(logs, axis=2).sum(axis=0) + (
-            LOG_WEIGHTS if features.has_skill else 0
+def brute_force(shard, theta):
+    """The log likelihood, and the posterior mean of each cell's expertise, on a dense grid."""
+    logs, dispersion = np.zeros((shard.users, 3, len(GRID))) + LOG_WEIGHTS, np.exp(theta[3])
+    for answer in np.flatnonzero(TOPICS >= 0):
+        means = np.exp(theta[0] + theta[1] * shard.popularity[answer] + theta[2] * GRID)
+        logs[shard.user_of_answer[answer], TOPICS[answer]] += stats.nbinom.logpmf(
+            shard.votes[answer], dispersion, dispersion / (dispersion + means)
         )
-        total += special.logsumexp(by_skill)
-        means[user] = (special.softmax(logs, axis=2) * effect).sum(axis=2) @ special.softmax(
-            by_skill
-        )
-    return total, means
+    return special.logsumexp(logs, axis=2).sum(), special.softmax(logs, axis=2) @ GRID
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_likelihood_moments_and_derivatives_match_brute_force(shard, model):
-    features, theta = MODELS[model][0](shard), np.array(MODELS[model][1])
-    moments = vote_model.MomentSums.zeros(shard.users, 3)
-    terms = vote_model.vote_terms(shard, TOPICS, 3, features, theta, moments)
-    exact, means = brute_force(shard, features, theta)
+def test_likelihood_moments_and_derivatives_match_brute_force(shard):
+    vote_model.vote_terms(shard, TOPICS, 3, THETA, moments := np.zeros((shard.users, 3, 2)))
+    terms = vote_model.vote_terms(shard, TOPICS, 3, THETA)
+    exact, means = brute_force(shard, THETA)
     assert terms["log_likelihood"] == pytest.approx(exact, abs=2e-3)
-    loading = 1 if features.has_skill else theta[vote_model.EXPERTISE]
-    np.testing.assert_allclose(moments.means * loading, means, atol=1e-3)
+    np.testing.assert_allclose(moments[..., 0] * THETA[2], means * THETA[2], atol=1e-3)
 
-    for place, step in enumerate(1e-4 * np.eye(len(theta))):
-        if place == len(theta) + vote_model.SKILL and not features.has_skill:
-            continue
-        up, down = (brute_force(shard, features, theta + sign * step)[0] for sign in (1, -1))
+    for place, step in enumerate(1e-4 * np.eye(len(THETA))):
+        up, down = (brute_force(shard, THETA + sign * step)[0] for sign in (1, -1))
         assert terms["gradient"][place] == pytest.approx((up - down) / 2e-4, abs=5e-3)
         assert terms["hessian"][place, place] == pytest.approx(
             (up - 2 * exact + down) / 1e-8, rel=0.01, abs=0.03
         )
         up, down = (
-            vote_model.vote_terms(shard, TOPICS, 3, features, theta + sign * step)["gradient"]
+            vote_model.vote_terms(shard, TOPICS, 3, THETA + sign * step)["gradient"]
             for sign in (1, -1)
         )
         np.testing.assert_allclose(
@@ -82,18 +59,15 @@ def test_likelihood_moments_and_derivatives_match_brute_force(shard, model):
         )
 
 
-def test_newton_leaves_the_saddle_at_zero_expertise(shard):
-    features = vote_model.paper_features(shard)
-
+def test_newton_leaves_the_saddle_at_zero_expertise():
     def evaluate(theta):
-        scale = theta[vote_model.EXPERTISE]
-        gradient, hessian = -theta, -np.eye(5)
+        scale = theta[2]
+        gradient, hessian = -theta, -np.eye(4)
         gradient[2], hessian[2, 2] = 100 * (scale - scale**3), 100 * (1 - 3 * scale**2)
-        value = 100 * (scale**2 / 2 - scale**4 / 4) - (theta[[0, 1, 4]] ** 2).sum() / 2
+        value = 100 * (scale**2 / 2 - scale**4 / 4) - (theta[[0, 1, 3]] ** 2).sum() / 2
         return {"log_likelihood": value, "gradient": gradient, "hessian": hessian}
 
-    found = newton.maximize(evaluate, np.zeros(5), features.has_skill)
-    assert found.theta[vote_model.EXPERTISE] == pytest.approx(1, abs=1e-3)
+    assert newton.maximize(evaluate, np.zeros(4)).theta[2] == pytest.approx(1, abs=1e-3)
 
 
 def fit_votes(folder, votes, popularity):
@@ -105,8 +79,8 @@ def fit_votes(folder, votes, popularity):
     for row in (rows := coefficients_in(result)).values():
         assert all(map(math.isfinite, (row.estimate, row.std_error, row.ci_low, row.ci_high))), row
         assert row.ci_low <= row.estimate <= row.ci_high, row
-    assert "nan" not in repr((result.diagnostics, result.verdict)).replace("variance", "")
-    return rows, result.verdict
+    assert "nan" not in repr((result.diagnostics, result.entries)).replace("variance", "")
+    return rows, result.entries["verdict"]
 
 
 @pytest.mark.parametrize(
@@ -135,8 +109,9 @@ def test_votes_with_no_overdispersion_and_no_expertise_give_a_sound_result(tmp_p
     rows, _ = fit_votes(tmp_path, random.binomial(4, 0.5, 600), random.random(600))
     for model in ("paper", "adjusted"):
         assert rows[model, "expertise"].estimate < 0.01
-        assert rows[model, "dispersion"].estimate > 1000
-        assert 5 < rows[model, "dispersion"].ci_low < 1000
+    assert rows["adjusted", "noise"].estimate == 0
+    assert rows["paper", "dispersion"].estimate > 1000
+    assert 5 < rows["paper", "dispersion"].ci_low < 1000
     assert rows["paper", "intercept"].ci_low < math.log(2) < rows["paper", "intercept"].ci_high
 
 
@@ -167,7 +142,10 @@ def test_skill_and_expertise_that_cannot_be_told_apart_still_converge(tmp_path, 
     with fitter_for(corpus, Settings(topics=topics)) as fitter:
         _, result = fitter.fit()
     assert result.summary.converged
-    paper, adjusted = (
-        coefficients_in(result)[model, "popularity"] for model in ("paper", "adjusted")
-    )
-    assert adjusted.std_error == pytest.approx(paper.std_error, rel=0.1)
+    rows = coefficients_in(result)
+    spreads = [
+        row.estimate
+        for (m, term), row in rows.items()
+        if m == "adjusted" and term in ("skill", "expertise")
+    ]
+    assert np.linalg.norm(spreads) == pytest.approx(rows["paper", "expertise"].estimate, abs=0.1)

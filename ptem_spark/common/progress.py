@@ -68,4 +68,5 @@ class Progress:
         if not console.is_terminal and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             (task,) = self._bars.tasks
-            log.info("%s: sweep %d of %d", task.description, task.completed, task.total or 0)
+            total = f" of {task.total:.0f}" if task.total else ""
+            log.info("%s: sweep %d%s", task.description, task.completed, total)

@@ -32,29 +32,36 @@ def _track_records(run: Location, users: pa.Array) -> tuple[Array, Array]:
     return totals[1:], ((logs - counts * logs.sum() / counts.sum()) / (counts + PRIOR_ANSWERS))[1:]
 
 
-def _cells(run: Location, users: pa.Array, topic_count: int) -> pa.ListArray:
-    """Each user's rows of `expertise`, or null."""
-    rows = pa.concat_tables(
+def _rows_of(table: Location, users: pa.Array) -> tuple[pa.Table, Array]:
+    """In the order of `users`, with each row's place there."""
+    parts = (
         part.filter(places_of(part["user_id"], users) >= 0)
-        for part in map(read_part, parts_of(run / "expertise"))
+        for part in map(read_part, parts_of(table))
     )
-    lists = pa.ListArray.from_arrays(
-        offsets_of(np.full(len(rows) // topic_count, topic_count)).astype(np.int32),
-        pa.concat_arrays([pa.array([], pa.struct(rows.schema)), *rows.to_struct_array().chunks]),
-    )
-    return lists.take(pc.index_in(users, rows["user_id"][::topic_count].cast(pa.string())))
+    rows = pa.concat_tables(parts)
+    order = np.argsort(owners := places_of(rows["user_id"], users), kind="stable")
+    return rows.take(order), owners[order]
 
 
 def _scores(run: Location, model: VoteModel, answers: pa.RecordBatch) -> dict[str, Array]:
     predictor = Predictor.of(lambda name: read_table(run / name), model)
     owners = places_of(answers["user_id"], users := distinct_ids(answers["user_id"]))
-    cells = _cells(run, users, len(predictor.shares)).take(owners)
+    rows, places = _rows_of(run / "expertise", users)
+    starts = offsets_of(np.bincount(places, minlength=len(users))).astype(np.int32)
+    listed = pa.StructArray.from_arrays(
+        [c.combine_chunks() for c in rows.columns], rows.column_names
+    )
+    cells = pa.ListArray.from_arrays(starts, listed).take(owners)
+    known, _ = _rows_of(run / "users", users)
+    authors = known.take(pc.index_in(answers["user_id"], known["user_id"].cast(pa.string())))
     answers = answers.append_column("cells", cells)
-    expertise = predictor.by_cell(cells, "adjusted_expertise", 0.0)
+    answers = answers.append_column("general_factor", authors["log_vote_factor"].combine_chunks())
+    general = np.asarray(authors["general_expertise"].fill_null(0))
+    expertise = predictor.by_cell(cells, "adjusted_expertise", general[:, None])
     reputation, shrunk = _track_records(run, users)
     return {
         EXPERTISE: (predictor.chances(answers) * expertise).sum(axis=1),
-        "expertise without topics": expertise.mean(axis=1),
+        "expertise without topics": general,
         "shrunk mean": shrunk[owners],
         "reputation": reputation[owners],
         "score": np.asarray(predictor.predict(answers)["expected_votes"]),

@@ -12,9 +12,9 @@ DRIVER_CELL = 80
 SAMPLE_CELL = 40
 # A shard being swept holds the counts, its own copy, and its task's sum.
 WORKER_CELL = 12
-# Running moments and the estimates, for each (user, topic); visits, for each (answer, topic).
-USER_CELL, ANSWER_CELL = 32, 1
-TOKEN, ANSWER = 8, 100
+# An E-step's visits, for each (answer, topic).
+ANSWER_CELL = 1
+TOKEN, ANSWER = 10, 350
 
 
 def _for_threads(corpus: Corpus, topics: int, at_once: int, holds_shards: bool) -> int:
@@ -34,7 +34,7 @@ def needed_bytes(corpus: Corpus, topics: int, workers: int, holds_shards: bool) 
         return start + _for_threads(corpus, topics, min(workers, corpus.shards), holds_shards)
     needed = start + cells * (DRIVER_CELL + WORKER_CELL * min(workers, corpus.shards))
     if holds_shards:
-        needed += topics * (corpus.users * USER_CELL + corpus.answers * ANSWER_CELL)
+        needed += topics * corpus.answers * ANSWER_CELL
         needed += sum(corpus.shard_tokens) * TOKEN + corpus.answers * ANSWER
     return needed
 

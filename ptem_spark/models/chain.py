@@ -105,8 +105,7 @@ class WordChain(ABC):
             self.gamma = priors.likeliest_gamma(self.word_topic, self.word_shares)
             self._set_word_prior()
 
-    def end_sweep(self, change: Array) -> None:
-        self.padded_counts += change
+    def end_sweep(self) -> None:
         self.sweeps += 1
         self.stage.progress.advance()
 

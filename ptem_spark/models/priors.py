@@ -1,6 +1,7 @@
 """The Dirichlet priors on words and on interests, and the strengths that the counts make likeliest."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import optimize, special
@@ -51,20 +52,37 @@ def _log_rising(base: Array | float, steps: Array) -> Array:
     return np.asarray(special.gammaln(base + steps) - special.gammaln(base))
 
 
+def _log_words_under(word_topic: Array) -> Callable[[Array], float]:
+    """As a function of the word prior. Most of a word's counts are alike, so each is taken once."""
+    cells, sizes = np.flatnonzero(word_topic), word_topic.sum(axis=0)
+    words = cells // word_topic.shape[1]
+    keys, repeats = np.unique(words << 32 | word_topic.flat[cells], return_counts=True)
+
+    def log_words_given(word_prior: Array) -> float:
+        above = repeats * _log_rising(word_prior[keys >> 32], keys & 2**32 - 1)
+        return float(above.sum() - _log_rising(word_prior.sum(), sizes).sum())
+
+    return log_words_given
+
+
 def log_words(word_topic: Array, word_prior: Array) -> float:
     """log p(words | topics). `word_topic` is (D, K), and `word_prior` (D,)."""
-    words, topics = np.nonzero(word_topic)
-    cells = _log_rising(word_prior[words], word_topic[words, topics]).sum()
-    return float(cells - _log_rising(word_prior.sum(), word_topic.sum(axis=0)).sum())
+    return _log_words_under(word_topic)(word_prior)
+
+
+def log_sparse_interests(
+    cells: Array, totals: Array, topic_count: int, alphas: Array | float
+) -> Array:
+    """log p(topics | α) for each α, from the counts that are not zero and each user's total."""
+    alphas = np.asarray(alphas)[..., None]
+    (sizes, cells), (totals, rows) = (np.unique(own, return_counts=True) for own in (cells, totals))
+    above = (cells * _log_rising(alphas, sizes)).sum(axis=-1)
+    return np.asarray(above - (rows * _log_rising(alphas * topic_count, totals)).sum(axis=-1))
 
 
 def log_interests(counts: Array, alphas: Array | float) -> Array:
-    """log p(topics | α) for each α. `counts` has a row for each user or source."""
-    alphas = np.asarray(alphas)[..., None]
-    sizes, cells = np.unique(counts[counts > 0], return_counts=True)
-    totals, rows = np.unique(counts.sum(axis=1), return_counts=True)
-    above = (cells * _log_rising(alphas, sizes)).sum(axis=-1)
-    return np.asarray(above - (rows * _log_rising(alphas * counts.shape[1], totals)).sum(axis=-1))
+    """The same from a row for each user or source."""
+    return log_sparse_interests(counts[counts > 0], counts.sum(axis=1), counts.shape[1], alphas)
 
 
 def likeliest_alpha(log_likelihoods: Array) -> float:
@@ -75,9 +93,9 @@ def likeliest_alpha(log_likelihoods: Array) -> float:
 
 def likeliest_gamma(word_topic: Array, shares: Array) -> float:
     """At most the strength of the corpus itself, which is where one topic would take it."""
-    words = len(shares)
+    words, log_words_given = len(shares), _log_words_under(word_topic)
     found = optimize.minimize_scalar(
-        lambda log_gamma: -log_words(word_topic, centred(math.exp(log_gamma), shares)),
+        lambda log_gamma: -log_words_given(centred(math.exp(log_gamma), shares)),
         bounds=(math.log(1e-3), math.log(max(word_topic.sum() / words, 1))),
         options={"xatol": 0.02},
     )

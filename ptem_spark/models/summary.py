@@ -45,13 +45,15 @@ class Verdict(Effect, frozen=True):
 
 
 class Prediction(Entry, frozen=True):
-    """The part of the prediction model that is not in the table `expertise`."""
+    """The part of the prediction model that is not in the tables `users` and `expertise`."""
 
     period_starts: list[int]
     means: dict[str, float]
     coefficients: dict[str, float]
-    newcomer: list[float]
-    """An unseen author's `log_vote_factor` on each topic."""
+    levels: list[float]
+    """Of each topic, with the mean of an answer's luck."""
+    newcomer: float
+    """An unseen author's `log_vote_factor`."""
 
 
 class VoteModel(Entry, frozen=True):

@@ -30,13 +30,14 @@ from ptem_spark.settings import Execution, Parsing
 from ptem_spark.spark.workers import lighten_worker
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
-CONSUMED = (*TEXT_PARTS, *ANSWER_FACTS, "cells")
+CONSUMED = (*TEXT_PARTS, *ANSWER_FACTS, "general_factor", "cells")
 QUESTIONS_FOLDER = "_questions"
 """Readers of Parquet skip a name with an underscore, so the output still reads as the answers."""
 
 SCORING_TABLES = (
     "answers",
     UNMODELLED,
+    "users",
     "expertise",
     "coefficients",
     "topics",
@@ -116,6 +117,11 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
             )
         )
     )
+    users = run_frame(answers.sparkSession, run, "users")
+    factor = "log_vote_factor" if run.record.vote_model else "0D"
+    cells = cells.join(
+        users.selectExpr("string(user_id) as user_id", f"{factor} as general_factor"), "user_id"
+    )
     sources = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
     rows = answers.join(cells, "user_id", "left").selectExpr(
         *(
@@ -126,6 +132,7 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
         "cells is not null as known_user",
         *(name for name in TEXT_PARTS if name in answers.columns),
         *ANSWER_FACTS,
+        "general_factor",
         "cells",
     )
     added = (F.lit(None).cast(kind).alias(name) for name, kind in PREDICTED.items())

@@ -124,10 +124,13 @@ class RunView:
         if not self.run.has_table("robustness"):
             return ""
         if not (model := self.run.record.vote_model):
-            return "Experts have three answers on the topic, and are ranked by accepted answers and activity."
+            return (
+                "Experts have at least three answers on the topic, and are ranked by accepted "
+                "answers and activity."
+            )
         how = (
-            "Experts have three answers on the topic, credibly get more votes there than the average "
-            "user, and are ranked by their best answers and how lately they were active. "
+            "Experts have at least three answers on the topic, credibly get more votes there than "
+            "the average user, and are ranked by their best answers and how lately they were active. "
         )
         if model.has_topical_expertise:
             return how + "Users here do better on some topics than on others."

@@ -71,7 +71,8 @@ class Chain(WordChain):
         )
         if "author_topic" in changes:
             self.author_topic += changes["author_topic"]
-        self.end_sweep(changes["word_topic"])
+        self.padded_counts += changes["word_topic"]
+        self.end_sweep()
 
     def measure(self) -> float:
         """The log of equation 10, up to a constant. The shards add this draw to their sums."""

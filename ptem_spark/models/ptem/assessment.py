@@ -12,14 +12,10 @@ from ptem_spark.models.coherence import coherence_of
 from ptem_spark.models.completion import completion
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import Iteration
+from ptem_spark.models.ptem.quadrature import EXPERTISE, LOG_DISPERSION
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.ptem.vote_model import (
-    EXPERTISE,
-    LOG_DISPERSION,
-    bounded,
-    count_terms,
-    paper_log_means,
-)
+from ptem_spark.models.ptem.steps import counts_by_user
+from ptem_spark.models.ptem.vote_model import bounded, count_terms, paper_log_means
 
 VOTE_BINS = 50
 THETA_SIZE = 4
@@ -35,24 +31,25 @@ class PtemAssessment(Assessment):
     """For each unit of expected votes: the sums of 1, that mean, its square, votes and votes²."""
 
 
-def expected_votes(shard: Shard, state: State, theta: Array) -> Array:
-    """Equation 6.1."""
-    expertise = state.expertise[shard.user_of_answer, state.best_topics].astype(np.float64)
-    return np.exp(bounded(paper_log_means(shard, theta) + theta[EXPERTISE] * expertise))
+def expected_votes(shard: Shard, state: State, theta: Array, topic_count: int) -> Array:
+    """Equation 6.1, for the answers that have a topic."""
+    cells = np.searchsorted(state.cell_places, shard.cell_places(state.best_topics, topic_count))
+    log_means = paper_log_means(shard, theta)[state.best_topics >= 0]
+    return np.exp(bounded(log_means + theta[EXPERTISE] * state.expertise[cells]))
 
 
 def plug_in_terms(
     shard: Shard, state: State, *, log_word_probabilities: Array, theta: Array
 ) -> Arrays:
     """The sums behind equation 5.1 and Figure 5, at the estimated topics and expertise."""
-    topics, topic_count = state.best_topics, state.interest.shape[1]
+    topics, topic_count = state.best_topics, log_word_probabilities.shape[1]
     fitted, dispersion = topics >= 0, np.exp(theta[LOG_DISPERSION])
-    votes, means = shard.votes[fitted], expected_votes(shard, state, theta)[fitted]
+    votes, means = shard.votes[fitted], expected_votes(shard, state, theta, topic_count)
     odds = means / dispersion
     log_votes = (votes * np.log(odds) - (votes + dispersion) * np.log1p(odds)).sum()
     bins = np.minimum(means, VOTE_BINS).astype(np.int64)
     summed = (np.ones(len(bins)), means, means**2, votes, votes**2)
-    lengths = np.diff(shard.token_starts)
+    lengths = shard.lengths
     # A question's words are no fresh evidence for each of its answers.
     of_token = np.repeat(topics, lengths)
     counted = (of_token >= 0) & (shard.parts == OWN)
@@ -67,11 +64,15 @@ def plug_in_terms(
     }
 
 
-def heldout_terms(shard: Shard, state: State, *, log_word_probabilities: Array) -> Arrays:
+def heldout_terms(
+    shard: Shard, state: State, *, log_word_probabilities: Array, alpha: float
+) -> Arrays:
     """Σ log p(own words | user) over the held-out answers, with the topic summed out."""
     held_out = np.flatnonzero(state.topics < 0)
     tokens = shard.matrix(len(log_word_probabilities), shard.parts == OWN)[held_out]
-    interest = state.interest[shard.user_of_answer[held_out]]
+    counts = counts_by_user(shard, state.best_topics, log_word_probabilities.shape[1])
+    interest = counts[shard.user_of_answer[held_out]] + alpha
+    interest /= interest.sum(axis=1, keepdims=True)
     by_topic = tokens @ log_word_probabilities + np.log(interest)
     total = special.logsumexp(by_topic, axis=1).sum() if len(held_out) else 0.0
     return {"log_likelihood": np.array(total), "tokens": np.array(tokens.sum())}
@@ -95,7 +96,7 @@ def assess(stage: Stage, fitted: Iteration) -> PtemAssessment:
     )
     heldout = np.nan
     if problem.share < 1:
-        terms = engine.run(heldout_terms, log_word_probabilities=log_phi)
+        terms = engine.run(heldout_terms, log_word_probabilities=log_phi, alpha=fitted.alpha)
         heldout = float(terms["log_likelihood"] / terms["tokens"]) if terms["tokens"] else np.nan
     eaic = float(2 * (estimated - log_likelihood))
     return PtemAssessment(

@@ -99,28 +99,17 @@ def newton_within(
 
 @helper
 def find_mode(
-    cells: Cells,
-    topic: int,
-    offset: float,
-    scale: float,
-    dispersion: float,
-    start: float,
-    tolerance: float,
-) -> tuple[float, float, float]:
-    """The mode of x when the log mean gains `offset + scale * x`, within `tolerance` deviations.
-
-    Also returns the likelihood's slope and curvature there.
-    """
-    point, low, high = start, -math.inf, math.inf
-    slope = curvature = 0.0
+    cells: Cells, topic: int, scale: float, dispersion: float, tolerance: float
+) -> tuple[float, float]:
+    """The mode of x, within `tolerance` deviations, and the likelihood's curvature there."""
+    point, low, high, curvature = 0.0, -math.inf, math.inf, 0.0
     for _ in range(NEWTON_LIMIT):
-        slope, curvature = slope_and_curvature(cells, topic, offset + scale * point, dispersion)
+        slope, curvature = slope_and_curvature(cells, topic, scale * point, dispersion)
         gradient, precision = scale * slope - point, 1 + scale * scale * curvature
         if gradient * gradient < tolerance * tolerance * precision:
-            step = gradient / precision
-            return point + step, slope - curvature * scale * step, curvature
+            return point + gradient / precision, curvature
         point, low, high = newton_within(point, gradient, precision, low, high, scale)
-    return point, slope, curvature
+    return point, curvature
 
 
 @helper
@@ -141,7 +130,7 @@ def draw_expertise(
     cells: Cells, topic: int, scale: float, dispersion: float, stream: Array
 ) -> float:
     """An exact draw from density 3.8, by rejection under a tangent on each side of the mode."""
-    mode, _, curvature = find_mode(cells, topic, 0.0, scale, dispersion, 0.0, 0.5)
+    mode, curvature = find_mode(cells, topic, scale, dispersion, 0.5)
     reach = 1 / math.sqrt(1 + scale * scale * curvature)
     while True:
         left, rise = _log_density(cells, topic, mode - reach, scale, dispersion)

@@ -6,13 +6,17 @@ from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.engines.base import Step
 from ptem_spark.models.chain import WordChain
 from ptem_spark.models.ptem import steps
-from ptem_spark.models.ptem.vote_model import PAPER_TERMS
+from ptem_spark.models.ptem.moves import add_moves, moves_in
+from ptem_spark.models.ptem.quadrature import PAPER_TERMS
 
 WORDS_ONLY = np.zeros(len(PAPER_TERMS))
 """A θ under which votes say nothing of topics."""
 
 
 class Chain(WordChain):
+    topic_tokens: Array
+    """The sums of the counts, (K+,)."""
+
     def _scatter(self, share: float) -> None:
         key = self.key_for("scatter")
         self.engine.run(
@@ -34,22 +38,34 @@ class Chain(WordChain):
     def note_topics(self) -> Array:
         return self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)["documents"]
 
-    def sweep(self, theta: Array = WORDS_ONLY, step: Step = steps.sweep) -> None:
-        change = self.engine.run(
+    def recount(self) -> None:
+        super().recount()
+        self.topic_tokens = self.padded_counts.sum(axis=0, dtype=np.int64)
+
+    def sweep(
+        self, theta: Array = WORDS_ONLY, step: Step = steps.sweep, visiting: steps.Visiting = "all"
+    ) -> None:
+        results = self.engine.run(
             step,
             word_topic=self.padded_counts,
+            topic_tokens=self.topic_tokens,
             topic_count=self.problem.topic_count,
             alpha=self.alpha,
-            word_prior=self.word_prior,
+            word_prior=self.word_prior.astype(np.float32),
+            word_mass=float(self.word_prior.sum()),
             theta=theta,
             share=self.problem.share,
             key=self.key_for("sweep"),
-        )["change"]
-        self.end_sweep(change)
+            visiting=visiting,
+        )
+        for cells, gains in moves_in(results):
+            add_moves(self.padded_counts, self.topic_tokens, cells, gains)
+        self.end_sweep()
 
     def assign_from(self, word_topic: Array) -> None:
         self._scatter(share=0.0)
         self.word_topic[:] = word_topic
+        self.topic_tokens = self.padded_counts.sum(axis=0, dtype=np.int64)
         self.sweep()
         self.recount()
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptem_spark.models.ptem.em import Iteration
 from ptem_spark.models.ptem.newton import MAX_DISPERSION
-from ptem_spark.models.ptem.vote_model import PAPER_TERMS
+from ptem_spark.models.ptem.quadrature import PAPER_TERMS
 from ptem_spark.models.votes.estimation import QUANTILE
 
 ORDER = ("intercept", "expertise", "popularity", "dispersion")

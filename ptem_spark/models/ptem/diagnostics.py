@@ -9,14 +9,14 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.models.base import Fit
 from ptem_spark.models.ptem import em
 from ptem_spark.models.ptem.assessment import VOTE_BINS, PtemAssessment
-from ptem_spark.models.ptem.vote_model import LOG_DISPERSION, PAPER_TERMS
+from ptem_spark.models.ptem.quadrature import LOG_DISPERSION, PAPER_TERMS
 from ptem_spark.models.summary import Diagnostics, LogJoint, Precision, VoteBin
 from ptem_spark.models.votes.analysis import Analysis
 from ptem_spark.models.votes.estimation import MAX_CHANGE
 
 FEWEST_DRAWS = 4
 FEWEST_IN_BIN = 10
-ESTIMATED_TERMS = [(place, term) for place, term in enumerate(PAPER_TERMS) if term != "skill"]
+ESTIMATED_TERMS = list(enumerate(PAPER_TERMS))
 
 
 def _finite(value: float) -> float | None:

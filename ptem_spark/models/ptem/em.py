@@ -11,7 +11,7 @@ from ptem_spark.models.base import NO_VALUES, Round, measured_draws
 from ptem_spark.models.convergence import MAX_MOVED, detrended, moved_share
 from ptem_spark.models.ptem import newton, steps
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.vote_model import EXPERTISE, INTERCEPT, PAPER_TERMS
+from ptem_spark.models.ptem.quadrature import EXPERTISE, INTERCEPT, PAPER_TERMS
 
 MAX_STEP = 0.1
 """In standard errors."""
@@ -25,6 +25,8 @@ WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 class Iteration(Round):
     theta: Array
     """In the order of PAPER_TERMS, with log ξ."""
+    sampled_theta: Array = field(default_factory=NO_VALUES.copy)
+    """The E-step's."""
     covariance: Array = field(default_factory=NO_VALUES.copy)
     remaining_step: float = math.inf
     """In standard errors: the M-step's largest move, or after half a step, the other half."""
@@ -58,7 +60,7 @@ def first_theta(chain: Chain) -> Array:
     if not chain.problem.corpus.has_votes:
         return theta
     theta[EXPERTISE] = 0.5
-    return newton.maximize(chain.vote_terms, theta, has_skill=False).theta
+    return newton.maximize(chain.vote_terms, theta).theta
 
 
 def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteration:
@@ -70,17 +72,17 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
     measured = measured_draws(
         draws, min(last.measurements_needed() if last.draws else full_length, draws)
     )
-    for _ in range(burn_in):
-        chain.sweep(theta)
-    chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
     terms, log_joints, seconds = [], [], 0.0
     word_probabilities = np.zeros(chain.word_topic.shape)
-    for draw in range(draws):
+    chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
+    between: steps.Visiting = "unsettled" if chain.problem.settings.skip_settled else "all"
+    for draw in range(-burn_in, draws):
+        visiting = "marking" if draw == -burn_in else "all" if draw in measured else between
         started = time.perf_counter()
-        chain.sweep(theta, step=steps.counted_sweep)
-        seconds += time.perf_counter() - started
-        word_probabilities += chain.word_probabilities()
+        chain.sweep(theta, steps.sweep if draw < 0 else steps.counted_sweep, visiting)
         if draw in measured:
+            seconds += time.perf_counter() - started
+            word_probabilities += chain.word_probabilities()
             terms.append(chain.vote_terms(theta, is_counted=True))
             log_joints.append(chain.log_joint(terms[-1]))
 
@@ -91,7 +93,7 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
     information = -np.mean([term["hessian"] for term in terms], axis=0) - missing
     update = newton.Update(theta, np.zeros_like(information), 0.0)
     if chain.problem.corpus.has_votes:
-        update = newton.update(theta, gradients.mean(axis=0), information, has_skill=False)
+        update = newton.update(theta, gradients.mean(axis=0), information)
     limit = step_limit(chain.problem.corpus.answers)
     if update.escape is not None and update.remaining < limit:
         update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)
@@ -103,14 +105,15 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
         next_number=last.next_number + 1,
         trial_sweeps=last.trial_sweeps,
         theta=update.theta,
+        sampled_theta=theta,
         covariance=update.covariance,
         remaining_step=update.remaining,
         moved=moved,
         log_joints=np.array(log_joints),
         theta_draws=update.theta + (gradients - gradients.mean(axis=0)) @ update.covariance,
-        word_probabilities=word_probabilities / draws,
+        word_probabilities=word_probabilities / len(measured),
         draws=draws,
-        sweep_seconds=seconds / draws,
+        sweep_seconds=seconds / len(measured),
         converged=draws >= full_length and update.remaining < limit and moved <= MAX_MOVED,
         **chain.carried,
     )

@@ -35,18 +35,21 @@ def _is_specialist(shard: Shard, cells: pa.Table, user: Array, topic_shares: Arr
 def experts(
     shard: Shard,
     topics: Array,
-    expertise: pa.Table,
+    cells: pa.Table,
     topic_shares: Array,
     last_time: int,
     average_answer: float | None,
 ) -> pa.Table:
-    """The shard's leading ones. Without votes, and so with no `average_answer`, anyone may be listed."""
+    """The shard's leading ones, from its rows of `expertise` that have answers.
+
+    Without votes, and so with no `average_answer`, nobody has to be above average.
+    """
     history, times = shard.history, shard.column("time")
     is_best = history["is_best"][history.is_reported]
-    keys = shard.user_of_answer * len(topic_shares) + topics
+    keys = shard.cell_places(topics, len(topic_shares))
     by_merit = np.lexsort((-shard.votes, -is_best, keys))
     places, firsts = np.unique(keys[by_merit], return_index=True)
-    cells, user, finest = expertise.take(places), places // len(topic_shares), by_merit[firsts]
+    user, finest = places // len(topic_shares), by_merit[firsts]
     answers, best = np.asarray(cells["answers"]), np.add.reduceat(is_best[by_merit], firsts)
     last_active = np.asarray(history.table["time"])[np.cumsum(history.answers_by_user) - 1][user]
     # A topic's few best answers are partly luck, so the user's overall rate counts as much.

@@ -24,6 +24,8 @@ from ptem_spark.models.ptem.word_term import ABSENT, multiply_words, sum_weights
 
 # Below this, the weights that `weigh_topics` counted as zero could matter.
 SMALLEST_TRUSTED_SUM = 1e-11
+SETTLED = 0.995
+"""An answer is settled if its words and author give its topic at least this chance."""
 
 
 class Votes(NamedTuple):
@@ -180,7 +182,8 @@ def _redraw_topic(
     priors: Priors,
     work: Workspace,
     stream: Array,
-) -> int:
+) -> tuple[int, bool]:
+    """Also says whether the answer is settled."""
     length = texts.token_starts[answer + 1] - texts.token_starts[answer]
     if old >= 0:
         _count_answer(work, old, -1, -length, priors)
@@ -190,6 +193,7 @@ def _redraw_topic(
     weight_sum = weigh_topics(
         work.fractions, work.powers, work.padding, work.interest, work.weights
     )
+    is_likely = work.weights[max(old, 0)] > SETTLED * weight_sum
     if votes.scale > 0:
         new = _pick_with_votes(votes, answer, max(old, 0), priors.topics, weight_sum, work, stream)
     else:
@@ -199,7 +203,7 @@ def _redraw_topic(
         _add_tokens(texts, answer, new, word_topic, 1)
         if old >= 0:
             _add_tokens(texts, answer, old, word_topic, -1)
-    return new
+    return new, is_likely and new == old
 
 
 @kernel
@@ -208,17 +212,17 @@ def sweep_shard(
     votes: Votes,
     is_sampled: Array,
     topics: Array,
-    shared_counts: Array,
+    word_topic: Array,
+    topic_tokens: Array,
     priors: Priors,
     cells: Cells,
     stream: Array,
 ) -> Array:
-    """Redraws `topics` for the sampled answers, and returns the change in word-topic counts.
+    """Redraws `topics` for the sampled answers, and returns which of them are settled.
 
-    `is_sampled` and `topics` are (A,). `shared_counts` and the result are (D, K+).
+    Those three are (A,). It keeps `word_topic`, (D, K+), in step. `topic_tokens` has its sums.
     """
-    word_topic = shared_counts.copy()
-    words, width = word_topic.shape
+    is_settled, width = np.zeros(len(topics), np.bool_), word_topic.shape[1]
     work = Workspace(
         fractions=np.empty(width, np.float32),
         powers=np.empty(width, np.int32),
@@ -227,13 +231,10 @@ def sweep_shard(
         expertise=np.empty(width, np.float64),
         corrected_for=np.empty(width, np.int64),
         answers_on=np.zeros(width, np.int64),
-        tokens_on=np.zeros(width, np.int64),
+        tokens_on=topic_tokens.copy(),
         masses=np.empty(width, np.float32),
         padding=np.empty(width, np.int32),
     )
-    for word in range(words):
-        for topic in range(width):
-            work.tokens_on[topic] += word_topic[word, topic]
     for topic in range(width):
         work.corrected_for[topic] = -1
         work.masses[topic] = work.tokens_on[topic] + priors.word_mass
@@ -241,22 +242,13 @@ def sweep_shard(
 
     for user in range(len(texts.user_starts) - 1):
         first, last = texts.user_starts[user], texts.user_starts[user + 1]
+        if not is_sampled[first:last].any():
+            continue
         group_by_topic(cells, first, last, topics, votes.counts, votes.rates)
         _begin_user(cells, votes, priors, work, stream)
         for answer in range(first, last):
             if is_sampled[answer]:
-                topics[answer] = _redraw_topic(
-                    texts,
-                    votes,
-                    answer,
-                    topics[answer],
-                    word_topic,
-                    priors,
-                    work,
-                    stream,
+                topics[answer], is_settled[answer] = _redraw_topic(
+                    texts, votes, answer, topics[answer], word_topic, priors, work, stream
                 )
-
-    for word in range(words):
-        for topic in range(width):
-            word_topic[word, topic] -= shared_counts[word, topic]
-    return word_topic
+    return is_settled

@@ -90,9 +90,12 @@ class Ptem(Model[Iteration, PtemAssessment]):
 
     def end_round(self, stage: Stage, done: Iteration, is_last: bool) -> None:
         if is_last:
-            measured, alpha = len(done.log_joints), done.alpha
             stage.engine.run(
-                steps.summarize_draws, draws=done.draws, measured=measured, alpha=alpha
+                steps.summarize_draws,
+                draws=done.draws,
+                alpha=done.alpha,
+                theta=done.sampled_theta,
+                all_cells=self.settings.all_cells and not stage.problem.is_trial,
             )
         else:
             stage.engine.run(steps.forget_draws)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.models.ptem.vote_model import EXPERTISE, LOG_DISPERSION, SKILL
+from ptem_spark.models.ptem.quadrature import EXPERTISE, LOG_DISPERSION
 
 MAX_DISPERSION = 1e4
 """Votes with no overdispersion end here, where the model is Poisson for all purposes."""
 MIN_DISPERSION = 1e-3
-LONGEST_STEPS = {EXPERTISE: 0.5, SKILL: 0.5, LOG_DISPERSION: 1.5}
+LONGEST_STEPS = {EXPERTISE: 0.5, LOG_DISPERSION: 1.5}
 SADDLE_ESCAPE = 0.5
 TOLERANCE = 0.02
 MAX_EVALUATIONS = 100
@@ -41,23 +41,20 @@ def scaled_eigen(information: Array) -> tuple[Array, Array]:
 def _moved(theta: Array, step: Array) -> Array:
     excess = max(1.0, *(abs(step[at]) / longest for at, longest in LONGEST_STEPS.items()))
     theta = theta + step / excess
-    # The likelihood is even in both scales, so they are kept positive.
-    theta[[EXPERTISE, SKILL]] = np.abs(theta[[EXPERTISE, SKILL]])
+    # The likelihood is even in β1, so it is kept positive.
+    theta[EXPERTISE] = abs(theta[EXPERTISE])
     theta[LOG_DISPERSION] = np.clip(
         theta[LOG_DISPERSION], *np.log([MIN_DISPERSION, MAX_DISPERSION])
     )
     return theta
 
 
-def update(theta: Array, gradient: Array, information: Array, has_skill: bool) -> Update:
-    estimated = np.ones(len(theta), bool)
-    estimated[SKILL] = has_skill
-    values, directions = scaled_eigen(information[np.ix_(estimated, estimated)])
-    covariance = np.zeros_like(information)
-    covariance[np.ix_(estimated, estimated)] = directions / np.abs(values) @ directions.T
+def update(theta: Array, gradient: Array, information: Array) -> Update:
+    values, directions = scaled_eigen(information)
+    covariance = directions / np.abs(values) @ directions.T
 
     at_poisson = theta[LOG_DISPERSION] >= math.log(MAX_DISPERSION) and gradient[LOG_DISPERSION] > 0
-    free = estimated.copy()
+    free = np.ones(len(theta), bool)
     free[LOG_DISPERSION] = not at_poisson
     values, directions = scaled_eigen(information[np.ix_(free, free)])
     deviations = 1 / np.sqrt(np.abs(values))
@@ -77,7 +74,7 @@ def update(theta: Array, gradient: Array, information: Array, has_skill: bool) -
 def _way_up(
     evaluate: Callable[..., Arrays], theta: Array, escape: Array, level: float
 ) -> Array | None:
-    """A better θ toward `escape`. There is none on a ridge, where two scales cannot be told apart."""
+    """A better θ toward `escape`. There is none on a ridge."""
     for halvings in range(ESCAPE_TRIES):
         trial = theta + (escape - theta) / 2**halvings
         if evaluate(theta=trial)["log_likelihood"] > level + QUADRATURE_SLACK:
@@ -85,13 +82,13 @@ def _way_up(
     return None
 
 
-def maximize(evaluate: Callable[..., Arrays], theta: Array, has_skill: bool) -> Update:
+def maximize(evaluate: Callable[..., Arrays], theta: Array) -> Update:
     """The maximum of a log likelihood. `evaluate(theta=...)` gives what `vote_terms` does."""
     best, accepted = -math.inf, theta
     result = Update(theta, np.zeros((len(theta), len(theta))), math.inf)
     for _ in range(MAX_EVALUATIONS):
         terms = evaluate(theta=theta)
-        proposal = update(theta, terms["gradient"], -terms["hessian"], has_skill)
+        proposal = update(theta, terms["gradient"], -terms["hessian"])
         # Near the top, quadrature error can outweigh a step's gain, but not its shorter successor.
         closing_in = proposal.remaining < min(result.remaining / 2, 1.0)
         if not (terms["log_likelihood"] > best - QUADRATURE_SLACK or closing_in):

@@ -66,11 +66,12 @@ class Predictor:
         own = ["log_vote_factor"] if self.prediction else ["expertise", "expertise_sd"]
         return ["topic", "interest", *own]
 
-    def by_cell(self, cells: pa.ListArray, name: str, unseen: Array | float) -> Array:
-        values = np.empty((len(cells), len(self.shares)))
-        values[:] = unseen
-        known = cells.is_valid().to_numpy(zero_copy_only=False)
-        values[known] = cells.flatten().field(name).to_numpy().reshape(-1, len(self.shares))
+    def by_cell(self, cells: pa.ListArray, name: str, elsewhere: Array | float) -> Array:
+        """Authors by topics. `elsewhere` is for the topics that an author has no row for."""
+        values, rows = np.empty((len(cells), len(self.shares))), cells.flatten()
+        values[:] = elsewhere
+        authors = np.repeat(np.arange(len(cells)), cells.value_lengths().fill_null(0))
+        values[authors, rows.field("topic")] = rows.field(name)
         return values
 
     def _log_means(self, answers: pa.RecordBatch) -> Array:
@@ -81,8 +82,9 @@ class Predictor:
             terms = list(model.coefficients)
             columns = zip(basis.names(terms), basis.columns(terms, Facts(answers)), strict=True)
             own = np.sum([model.coefficients[name] * values for name, values in columns], axis=0)
-            factors = self.by_cell(cells, "log_vote_factor", np.array(model.newcomer))
-            return np.asarray(own[:, None] + factors)
+            general = np.asarray(answers["general_factor"].fill_null(model.newcomer))[:, None]
+            factors = self.by_cell(cells, "log_vote_factor", general)
+            return np.asarray(own[:, None] + factors + model.levels)
         scale = self.theta.get("expertise", 0.0)
         return np.asarray(
             self.theta.get("intercept", np.nan)
@@ -94,11 +96,15 @@ class Predictor:
     def chances(self, answers: pa.RecordBatch) -> Array:
         """Of each topic."""
         scores = word_counts(self.vocabulary, answers) @ self.log_words
-        interest = self.by_cell(answers["cells"], "interest", self.shares)
+        interest = self.by_cell(answers["cells"], "interest", 0.0)
+        # What is left of an author's interest goes to the other topics by their sizes.
+        others = (interest == 0) * self.shares
+        left = np.maximum(1 - interest.sum(axis=1, keepdims=True), 1e-12)
+        interest += left * others / np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
         return np.asarray(special.softmax(scores + np.log(interest), axis=1))
 
     def predict(self, answers: pa.RecordBatch) -> dict[str, pa.Array]:
-        """They have their texts, ANSWER_FACTS, `popularity`, and the author's rows as `cells`.
+        """They have their texts, ANSWER_FACTS, `popularity`, and the author's `general_factor` and `cells`.
 
         An unseen author gets the prior. A run without votes expects none in particular.
         """

@@ -27,17 +27,22 @@ class State(TopicState):
     # Running sums during an E-step.
     visits: Array
     """Draws of each topic, (A, K)."""
-    means: Array
-    squares: Array
-    """Of x and x², (U, K)."""
+    measured_topics: Array
+    """The draws on which Q was computed, (draws, A)."""
+    is_settled: Array
+    """At the E-step's first sweep, (A,)."""
     # The estimates of a chain that has ended.
     topic_probability: Array
     """The share of draws that agree with `best_topics` (equation 4.1), (A,)."""
+    cell_places: Array
+    """Of the C cells that are published, as user · K + topic, in rising order."""
     interest: Array
-    """Equation 4.3, (U, K)."""
+    """Equation 4.3, (C,)."""
     expertise: Array
     expertise_sd: Array
-    """Equation 4.2, (U, K)."""
+    """Equation 4.2, (C,)."""
+    overall_expertise: Array
+    """Equation 4.7, (U,)."""
     # While the vote models are fitted.
     cells: Array
     cell_users: Array
@@ -50,7 +55,10 @@ class State(TopicState):
     log_vote_factors: Array
     adjusted_expertise: Array
     adjusted_sd: Array
-    """(U, K)"""
+    """(C,)"""
+    general_factors: Array
+    general_expertise: Array
+    """On a topic where the user has no answer, (U,)."""
     skill: Array
     """s, (U,)."""
 
@@ -95,6 +103,14 @@ class Shard(Documents):
     @property
     def user_of_answer(self) -> Array:
         return np.repeat(np.arange(self.users), self.answers_by_user)
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.diff(self.token_starts)
+
+    def cell_places(self, topics: Array, topic_count: int) -> Array:
+        """Of each answer that has a topic."""
+        return np.asarray((self.user_of_answer * topic_count + topics)[topics >= 0])
 
     def sum_by_user(self, by_answer: Array) -> Array:
         wide = np.float64 if by_answer.dtype.kind == "f" else np.int64

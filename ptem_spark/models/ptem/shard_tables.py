@@ -10,11 +10,10 @@ from ptem_spark.models.base import Part
 from ptem_spark.models.ptem.assessment import expected_votes
 from ptem_spark.models.ptem.experts import LOWER_TENTH, TIME, experts
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.ptem.steps import counts_by_user
 
 
 def _answers(
-    shard: Shard, state: State, theta: Array, has_vote_dates: bool, has_accepted: bool
+    shard: Shard, state: State, expected: Array, has_vote_dates: bool, has_accepted: bool
 ) -> pa.Table:
     facts = shard.history.table.filter(shard.history.is_reported)
 
@@ -31,7 +30,7 @@ def _answers(
             "popularity_as_of": if_known(has_vote_dates, facts["popularity_as_of"]),
             "topic": state.best_topics.astype(np.int32),
             "topic_probability": state.topic_probability,
-            "expected_votes": expected_votes(shard, state, theta),
+            "expected_votes": expected,
             "points": facts["points"],
             "order": facts["order"],
         }
@@ -40,23 +39,23 @@ def _answers(
 
 def know_nothing(shard: Shard, state: State) -> Arrays:
     """The vote models' estimates where there are no votes."""
-    state.adjusted_expertise = state.adjusted_sd = np.zeros(state.interest.shape, np.float32)
-    state.log_vote_factors, state.skill = state.adjusted_sd, np.zeros(shard.users)
+    state.adjusted_expertise = state.adjusted_sd = state.log_vote_factors = 0 * state.interest
+    state.general_expertise = state.general_factors = state.skill = np.zeros(shard.users)
     return {}
 
 
-def _expertise(shard: Shard, state: State, user_ids: pa.Array) -> pa.Table:
-    topic_count = state.interest.shape[1]
+def _expertise(shard: Shard, state: State, user_ids: pa.Array, topic_count: int) -> pa.Table:
     names = ("interest", "expertise", "expertise_sd", "adjusted_expertise", "adjusted_sd")
-    estimates = {name: getattr(state, name).ravel().astype(np.float64) for name in names}
+    users, topics = np.divmod(state.cell_places, topic_count)
+    rows = np.searchsorted(state.cell_places, shard.cell_places(state.best_topics, topic_count))
     return pa.table(
         {
-            "user_id": user_ids.take(np.repeat(np.arange(shard.users), topic_count)),
-            "topic": np.tile(np.arange(topic_count, dtype=np.int32), shard.users),
-            "answers": counts_by_user(shard, state.best_topics, topic_count).ravel(),
-            **estimates,
-            "lower_bound": estimates["adjusted_expertise"] + LOWER_TENTH * estimates["adjusted_sd"],
-            "log_vote_factor": state.log_vote_factors.ravel().astype(np.float64),
+            "user_id": user_ids.take(users),
+            "topic": topics.astype(np.int32),
+            "answers": np.bincount(rows, minlength=len(users)),
+            **{name: getattr(state, name) for name in names},
+            "lower_bound": state.adjusted_expertise + LOWER_TENTH * state.adjusted_sd,
+            "log_vote_factor": state.log_vote_factors,
         }
     )
 
@@ -77,12 +76,16 @@ def shard_parts(
     users = {
         "user_id": user_ids,
         "answers": shard.answers_by_user,
-        "overall_expertise": (state.interest * state.expertise).sum(axis=1),
+        "overall_expertise": state.overall_expertise,
         "skill": state.skill,
+        "general_expertise": state.general_expertise,
+        "log_vote_factor": state.general_factors,
         "display_name": shard.table["display_name"].take(shard.texts.user_starts[:-1]),
     }
-    yield Part("answers", _answers(shard, state, theta, has_vote_dates, has_accepted))
+    expected = expected_votes(shard, state, theta, len(topic_shares))
+    yield Part("answers", _answers(shard, state, expected, has_vote_dates, has_accepted))
     yield Part("users", pa.table(users))
-    yield Part("expertise", cells := _expertise(shard, state, user_ids))
+    yield Part("expertise", cells := _expertise(shard, state, user_ids, len(topic_shares)))
+    answered = cells.filter(cells["answers"].to_numpy() > 0)
     bar = average_answer if has_votes else None
-    yield Part("experts", experts(shard, state.best_topics, cells, topic_shares, last_time, bar))
+    yield Part("experts", experts(shard, state.best_topics, answered, topic_shares, last_time, bar))

@@ -1,6 +1,6 @@
 """What a shard does while a chain runs."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,22 +8,18 @@ from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.kernels.compiling import kernel
 from ptem_spark.kernels.lanes import padded
 from ptem_spark.kernels.randomness import key_of, open_stream
-from ptem_spark.models.base import NO_VALUES
 from ptem_spark.models.convergence import renew_topics
 from ptem_spark.models.documents import UNASSIGNED
-from ptem_spark.models.priors import ALPHAS, log_interests
+from ptem_spark.models.priors import ALPHAS, log_sparse_interests
 from ptem_spark.models.ptem import gibbs
 from ptem_spark.models.ptem.cells import empty_cells
+from ptem_spark.models.ptem.moves import changes, working_copy
+from ptem_spark.models.ptem.quadrature import EXPERTISE, LOG_DISPERSION
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.ptem.vote_model import (
-    EXPERTISE,
-    LOG_DISPERSION,
-    MomentSums,
-    mean_and_deviation,
-    paper_features,
-    paper_log_means,
-    vote_terms,
-)
+from ptem_spark.models.ptem.vote_model import paper_log_means, vote_terms
+
+Visiting = Literal["all", "marking", "unsettled"]
+"""A marking sweep visits all answers too, and notes which are settled."""
 
 
 def counts_by_word(shard: Shard, topics: Array, words: int, topic_count: int) -> Array:
@@ -33,8 +29,15 @@ def counts_by_word(shard: Shard, topics: Array, words: int, topic_count: int) ->
 
 
 def counts_by_user(shard: Shard, topics: Array, topic_count: int) -> Array:
-    cells = (shard.user_of_answer * topic_count + topics)[topics >= 0]
+    cells = shard.cell_places(topics, topic_count)
     return np.bincount(cells, minlength=shard.users * topic_count).reshape(-1, topic_count)
+
+
+def _log_interests(shard: Shard, topics: Array, topic_count: int, alphas: Array | float) -> Array:
+    places, counts = np.unique(shard.cell_places(topics, topic_count), return_counts=True)
+    return log_sparse_interests(
+        counts, np.bincount(places // topic_count, counts), topic_count, alphas
+    )
 
 
 def initialize(shard: Shard, state: State, *, topic_count: int, share: float, key: str) -> Arrays:
@@ -57,7 +60,7 @@ def note_topics(shard: Shard, state: State, *, topic_count: int) -> Arrays:
 
 
 def weigh_alphas(shard: Shard, state: State, *, topic_count: int) -> Arrays:
-    return {"alphas": log_interests(counts_by_user(shard, state.topics, topic_count), ALPHAS)}
+    return {"alphas": _log_interests(shard, state.topics, topic_count, ALPHAS)}
 
 
 @kernel
@@ -67,45 +70,45 @@ def _count_visits(topics: Array, visits: Array) -> None:
             visits[answer, topics[answer]] += 1
 
 
-def redraw(
+def sweep(
     shard: Shard,
     state: State,
-    log_means: Array,
     *,
     word_topic: Array,
+    topic_tokens: Array,
     topic_count: int,
     alpha: float,
     word_prior: Array,
+    word_mass: float,
     theta: Array,
     share: float,
     key: str,
+    visiting: Visiting = "all",
 ) -> Arrays:
-    """`log_means`, (A,), are those of the votes at zero expertise. Returns the counts' change."""
     scale, rates = float(theta[EXPERTISE]), np.empty(len(shard))
     if scale > 0:
-        np.exp(log_means - theta[LOG_DISPERSION], out=rates)
-    change = gibbs.sweep_shard(
+        np.exp(paper_log_means(shard, theta) - theta[LOG_DISPERSION], out=rates)
+    is_sampled = shard.hash_fractions < share
+    before, working = state.topics.copy(), working_copy(word_topic, key)
+    is_settled = gibbs.sweep_shard(
         shard.texts,
         gibbs.Votes(shard.votes, rates, scale, float(np.exp(theta[LOG_DISPERSION]))),
-        shard.hash_fractions < share,
+        is_sampled & ~state.is_settled if visiting == "unsettled" else is_sampled,
         state.topics,
-        word_topic,
-        gibbs.Priors(topic_count, alpha, word_prior.astype(np.float32), float(word_prior.sum())),
+        working,
+        topic_tokens,
+        gibbs.Priors(topic_count, alpha, word_prior, word_mass),
         empty_cells(shard.most_answers, topic_count),
         open_stream(key, shard.index),
     )
-    return {"change": change}
-
-
-def sweep(shard: Shard, state: State, *, theta: Array, **shared: Any) -> Arrays:
-    """Under the paper's model."""
-    log_means = paper_log_means(shard, theta) if theta[EXPERTISE] > 0 else NO_VALUES
-    return redraw(shard, state, log_means, theta=theta, **shared)
+    if visiting == "marking":
+        state.is_settled = is_settled
+    return changes(shard, before, state.topics, working, word_topic, key)
 
 
 def begin_draws(shard: Shard, state: State, *, topic_count: int, draws: int) -> Arrays:
     state.visits = np.zeros((len(shard), topic_count), np.min_scalar_type(draws))
-    state.means, state.squares, _ = MomentSums.zeros(shard.users, topic_count)
+    state.measured_topics = np.zeros((0, len(shard)), np.int16)
     return {}
 
 
@@ -119,12 +122,10 @@ def paper_terms(
     shard: Shard, state: State, *, topic_count: int, alpha: float, theta: Array, is_counted: bool
 ) -> Arrays:
     """Q's terms given the current topics, and log p(topics)."""
-    sums = (
-        MomentSums(state.means, state.squares, np.zeros((shard.users, 2))) if is_counted else None
-    )
-    terms = vote_terms(shard, state.topics, topic_count, paper_features(shard), theta, sums)
-    counts = counts_by_user(shard, state.topics, topic_count)
-    return terms | {"log_topics": log_interests(counts, alpha)}
+    if is_counted:
+        state.measured_topics = np.vstack([state.measured_topics, state.topics])
+    log_topics = _log_interests(shard, state.topics, topic_count, alpha)
+    return vote_terms(shard, state.topics, topic_count, theta) | {"log_topics": log_topics}
 
 
 def end_draws(shard: Shard, state: State) -> Arrays:
@@ -137,14 +138,24 @@ def forget_draws(shard: Shard, state: State) -> Arrays:
 
 
 def summarize_draws(
-    shard: Shard, state: State, *, draws: int, measured: int, alpha: float
+    shard: Shard, state: State, *, draws: int, alpha: float, theta: Array, all_cells: bool
 ) -> Arrays:
-    """Turns the running sums into the estimates of equations 4.1 to 4.4."""
+    """Turns the draws, which were made at `theta`, into the estimates of equations 4.1 to 4.4."""
+    topic_count = state.visits.shape[1]
     state.topic_probability = state.visits.max(axis=1) / draws
     interest = shard.sum_by_user(state.visits) / draws + alpha
-    state.interest = interest / interest.sum(axis=1, keepdims=True)
-    state.expertise, state.expertise_sd = mean_and_deviation(state.means, state.squares, measured)
-    del state.visits, state.means, state.squares
+    interest /= interest.sum(axis=1, keepdims=True)
+    moments = np.zeros((shard.users, topic_count, 2))
+    for topics in state.measured_topics:
+        vote_terms(shard, topics, topic_count, theta, moments)
+    state.cell_places = np.arange(interest.size)
+    if not all_cells:
+        state.cell_places = np.unique(shard.cell_places(state.best_topics, topic_count))
+    means, squares = moments.reshape(-1, 2)[state.cell_places].T / len(state.measured_topics)
+    state.interest, state.expertise = interest.ravel()[state.cell_places], means.copy()
+    state.expertise_sd = np.sqrt(np.maximum(squares + 1 - means**2, 0))
+    state.overall_expertise = (interest * moments[..., 0]).sum(axis=1) / len(state.measured_topics)
+    del state.visits, state.measured_topics
     return {}
 
 

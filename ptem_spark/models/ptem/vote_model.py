@@ -1,60 +1,23 @@
-"""The paper's and the adjusted model of votes, as features for one shared likelihood."""
-
-from typing import NamedTuple
+"""The paper's model of votes."""
 
 import numpy as np
 from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.models.ptem.cells import MAX_LOG_MEAN, empty_cells
-from ptem_spark.models.ptem.quadrature import Moments, Regression, gauss_hermite, integrate_votes
+from ptem_spark.models.ptem.quadrature import (
+    EXPERTISE,
+    INTERCEPT,
+    LOG_DISPERSION,
+    POPULARITY,
+    Regression,
+    gauss_hermite,
+    integrate_votes,
+)
 from ptem_spark.models.ptem.shard import Shard
 
-# Positions in every model's parameters. Those before POPULARITY differ by model.
-INTERCEPT, POPULARITY, EXPERTISE, SKILL, LOG_DISPERSION = 0, -4, -3, -2, -1
-ACTIVITY = -5
-PAPER_TERMS = ("intercept", "popularity", "expertise", "skill", "dispersion")
-
-WITHOUT_SKILL = gauss_hermite(1), gauss_hermite(7)
-WITH_SKILL = gauss_hermite(5), gauss_hermite(5)
-
-
-class Features(NamedTuple):
-    """For each answer, the coefficients that apply and what they multiply, (A, features)."""
-
-    columns: Array
-    values: Array
-    has_skill: bool
-
-    def log_means(self, theta: Array) -> Array:
-        """At zero skill and expertise."""
-        return bounded(np.einsum("af,af->a", theta[self.columns], self.values))
-
-
-def paper_features(shard: Shard) -> Features:
-    columns = np.empty((len(shard), 2), np.int32)
-    values = np.empty((len(shard), 2))
-    columns[:, 0], values[:, 0] = 0, 1
-    columns[:, 1], values[:, 1] = 1, shard.popularity
-    return Features(columns, values, has_skill=False)
-
-
-def adjusted_terms(periods: int) -> tuple[str, ...]:
-    later_periods = (f"period_{period + 1}" for period in range(1, periods))
-    return ("intercept", *later_periods, "activity", *PAPER_TERMS[POPULARITY:])
-
-
-def adjusted_features(shard: Shard, period_starts: Array, popularity_column: str) -> Features:
-    """The first period is the intercept; each later one adds its own coefficient."""
-    periods = len(period_starts) + 1
-    period = np.searchsorted(period_starts, shard.column("time"), side="right")
-    columns = np.empty((len(shard), 4), np.int32)
-    values = np.empty((len(shard), 4))
-    columns[:, 0], values[:, 0] = 0, 1
-    columns[:, 1], values[:, 1] = period, period > 0
-    columns[:, 2], values[:, 2] = periods, np.log(shard.answers_by_user)[shard.user_of_answer]
-    columns[:, 3], values[:, 3] = periods + 1, shard.column(popularity_column)
-    return Features(columns, values, has_skill=True)
+RULE = gauss_hermite(7)
+NO_MOMENTS = np.zeros((0, 0, 2))
 
 
 def bounded(log_means: Array) -> Array:
@@ -77,62 +40,20 @@ def count_terms(shard: Shard, topics: Array, dispersion: float) -> tuple[float, 
     return (counts * value).sum(), (counts * first).sum(), (counts * second).sum()
 
 
-class MomentSums(NamedTuple):
-    """Running sums of posterior moments."""
-
-    means: Array
-    squares: Array
-    """(U, K)"""
-    skills: Array
-    """Of s and s², (U, 2)."""
-
-    @classmethod
-    def zeros(cls, users: int, topic_count: int) -> "MomentSums":
-        means = np.zeros((users, topic_count), np.float32)
-        return cls(means, means.copy(), np.zeros((users, 2)))
-
-
-def mean_and_deviation(means: Array, squares: Array, draws: int) -> tuple[Array, Array]:
-    means = means / draws
-    return means, np.sqrt(np.maximum(squares / draws - means**2, 0))
-
-
 def vote_terms(
-    shard: Shard,
-    topics: Array,
-    topic_count: int,
-    features: Features,
-    theta: Array,
-    moments: MomentSums | None = None,
+    shard: Shard, topics: Array, topic_count: int, theta: Array, moments: Array = NO_MOMENTS
 ) -> Arrays:
-    """log p(votes | topics, θ) with its gradient and Hessian.
-
-    Adds to `moments`: those of x for the paper's model, and of the user's effect on log votes
-    for a model with skill.
-    """
+    """log p(votes | topics, θ), with its gradient and Hessian unless it is to add to `moments`."""
     dispersion = float(np.exp(theta[LOG_DISPERSION]))
-    log_rates = features.log_means(theta) - theta[LOG_DISPERSION]
-    scales = float(theta[SKILL]), float(theta[EXPERTISE])
-    sums = moments or MomentSums.zeros(0, 0)
+    log_rates = paper_log_means(shard, theta) - theta[LOG_DISPERSION]
     gradient, lower = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
     log_likelihood = integrate_votes(
         shard.texts.user_starts,
         topics,
-        Regression(
-            shard.votes,
-            np.exp(log_rates),
-            features.columns,
-            features.values,
-            expertise_scale=scales[1],
-            skill_scale=scales[0],
-            dispersion=dispersion,
-        ),
-        *(WITH_SKILL if features.has_skill else WITHOUT_SKILL),
+        Regression(shard.votes, shard.popularity, np.exp(log_rates), theta[EXPERTISE], dispersion),
+        RULE,
         empty_cells(shard.most_answers, topic_count),
-        Moments(
-            *(scales if features.has_skill else (0.0, 1.0)),
-            *sums,
-        ),
+        moments,
         gradient,
         lower,
     )
@@ -143,5 +64,5 @@ def vote_terms(
     return {
         "log_likelihood": np.array(log_likelihood),
         "gradient": gradient,
-        "hessian": lower + np.tril(lower, -1).T,
+        "hessian": np.tril(lower) + np.tril(lower, -1).T,
     }

@@ -5,11 +5,12 @@ and a group's mean votes should fall inside the band that the model gives it.
 """
 
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.engines.base import Engine, Shared
+from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.summary import CheckedGroup, VoteCheck
 from ptem_spark.models.votes.estimation import Estimates
@@ -21,8 +22,8 @@ LEVEL, CLOSE = 0.99, 0.2
 """A true model has all groups in the band this often. Within this share, a miss is still close."""
 
 
-def tally_predictions(shard: Shard, state: State, **estimates: Shared) -> Arrays:
-    means, variances = Given(shard, state, **estimates).predicted()  # type: ignore[arg-type]
+def tally_predictions(shard: Shard, state: State, **estimates: Any) -> Arrays:
+    means, variances = Given(shard, state, **estimates).predicted()
     logs = np.minimum(means + variances / 2, 3 * LOG_EDGES[-1])
     expected, bins = np.exp(logs), np.searchsorted(LOG_EDGES, logs)
     noise = expected + expected**2 * np.expm1(np.minimum(variances, LOG_EDGES[-1]))

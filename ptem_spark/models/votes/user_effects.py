@@ -4,16 +4,16 @@ Expertise compares a user with the other answers in threads like theirs. It give
 for answering early and at length, which prediction takes from the answer itself.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.engines.base import Engine, Shared
+from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.summary import Prediction
 from ptem_spark.models.votes.estimation import Estimates, estimate
-from ptem_spark.models.votes.nested import EXPERTISE, NOISE, SKILL
+from ptem_spark.models.votes.nested import EXPERTISE, SKILL
 from ptem_spark.models.votes.steps import Given
 from ptem_spark.models.votes.terms import (
     OF_AUDIENCE,
@@ -29,13 +29,14 @@ OF_AN_ANSWER = (*OF_KIND, *OF_AUDIENCE, *OF_TIMING, *OF_TEXT)
 
 
 class Effects(NamedTuple):
-    """Posteriors, in log votes."""
+    """Posteriors in log votes, with the user's activity."""
 
     means: Array
     variances: Array
-    """(U, K), with the user's activity."""
+    """(C,)"""
     general: Array
-    """(U,), the same on no topic."""
+    general_variances: Array
+    """(U,), on a topic where they have no answer."""
     skill: Array
     """s, in standard deviations."""
 
@@ -48,34 +49,40 @@ def _effects(given: Given) -> Effects:
     nested, design, variances = given.nested(), given.design, given.theta[-3:]
     by_name = dict(zip(design.names, given.theta, strict=False))
     general = nested.skill + _activity(by_name, design.basis.means, given.history.answers_by_user)
-    means, spreads = (
-        np.repeat(values.astype(np.float32)[:, None], design.topic_count, axis=1)
-        for values in (general, nested.skill_variance + variances[EXPERTISE])
+    spreads = nested.skill_variance + variances[EXPERTISE]
+    wanted, (_, users, topics) = given.state.cell_places, given.nesting
+    means, cell_spreads = (
+        general[wanted // design.topic_count],
+        spreads[wanted // design.topic_count],
     )
-    has_topic = given.nesting.topic >= 0
-    cells = given.nesting.user[has_topic], given.nesting.topic[has_topic]
-    means[cells] += nested.topical[has_topic]
-    spreads[cells] = nested.effect_variance[has_topic]
-    return Effects(means, spreads, general, nested.user_scores * np.sqrt(variances[SKILL]))
+    places = np.where(topics >= 0, users * design.topic_count + topics, -1)
+    _, ours, theirs = np.intersect1d(wanted, places, return_indices=True)
+    means[ours] += nested.topical[theirs]
+    cell_spreads[ours] = nested.effect_variance[theirs]
+    return Effects(
+        means, cell_spreads, general, spreads, nested.user_scores * variances[SKILL] ** 0.5
+    )
 
 
-def keep_expertise(shard: Shard, state: State, **estimates: Shared) -> Arrays:
-    effects = _effects(Given(shard, state, **estimates))  # type: ignore[arg-type]
+def keep_expertise(shard: Shard, state: State, **estimates: Any) -> Arrays:
+    effects = _effects(Given(shard, state, **estimates))
     state.adjusted_expertise, state.adjusted_sd = effects.means, np.sqrt(effects.variances)
-    state.skill = effects.skill
+    state.general_expertise, state.skill = effects.general, effects.skill
     weights = np.ones(len(effects.skill)), shard.history.answers_by_user
     return {"sums": np.array([(own.sum(), (own * effects.general).sum()) for own in weights])}
 
 
 def centre_expertise(shard: Shard, state: State, *, average: float) -> Arrays:
-    state.adjusted_expertise -= np.float32(average)
+    state.adjusted_expertise -= average
+    state.general_expertise -= average
     return {}
 
 
-def keep_factors(shard: Shard, state: State, **estimates: Shared) -> Arrays:
-    effects = _effects(given := Given(shard, state, **estimates))  # type: ignore[arg-type]
-    rest = estimates["levels"] + given.theta[NOISE - 3] / 2
-    state.log_vote_factors = (effects.means + effects.variances / 2 + rest).astype(np.float32)
+def keep_factors(shard: Shard, state: State, **estimates: Any) -> Arrays:
+    """The logs of the posterior means of exp(effect)."""
+    effects = _effects(Given(shard, state, **estimates))
+    state.log_vote_factors = effects.means + effects.variances / 2
+    state.general_factors = effects.general + effects.general_variances / 2
     return {}
 
 
@@ -97,10 +104,11 @@ def fit_prediction(engine: Engine, adjusted: Estimates) -> tuple[Estimates, Pred
     found = estimate(engine, design, adjusted)
     engine.run(keep_factors, **found.shared)
     by_name, basis = found.by_name, design.basis
-    newcomer = found.levels + found.theta[-3:].sum() / 2 + _activity(by_name, basis.means, 1)
+    newcomer = (by_name["skill"] + by_name["expertise"]) / 2 + _activity(by_name, basis.means, 1)
     return found, Prediction(
         period_starts=basis.period_starts,
         means=basis.means,
         coefficients={name: by_name[name] for name in basis.names(OF_AN_ANSWER)},
-        newcomer=newcomer.tolist(),
+        levels=(found.levels + by_name["noise"] / 2).tolist(),
+        newcomer=float(newcomer),
     )
