@@ -1,13 +1,17 @@
+from functools import cache
+
 import pytest
 
 from ptem_spark.cli.main import run
-from ptem_spark.settings import Execution
+from ptem_spark.settings import Execution, Settings
 from ptem_spark.simulation.settings import Simulation
 from ptem_spark.spark.object_stores import with_shared_access
 from ptem_spark.spark.session import spark_session
 from tests import lake
 from tests.community import community
-from tests.support import DATA, SMALL_FIT, THREAD_FIT, command, write_forum
+from tests.planting import answers_of
+from tests.preparing import prepared
+from tests.support import DATA, SMALL_FIT, THREAD_FIT, command, fitter_for, saved_state, write_forum
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -33,6 +37,22 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the real dumps are absent: put them in ../shared/data or set PTEM_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def real_answers(spark, data, tmp_path_factory):
+    """Gives a real site's corpus, and its answers with their topics, for `planting`."""
+
+    @cache
+    def answers_in(name):
+        corpus = prepared(spark, data / name, tmp_path_factory.mktemp("real"), Settings())
+        with fitter_for(corpus, Settings(topics=round(corpus.answers ** (1 / 3)))) as fitter:
+            topics = saved_state(
+                fitter, fitter.first_chain()[0].stage, "best_topics", corpus.shards
+            )
+        return corpus, answers_of(corpus, topics)
+
+    return answers_in
 
 
 @pytest.fixture

@@ -12,6 +12,13 @@ from ptem_spark.engines.base import Program
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.ptem.model import Ptem
 from ptem_spark.models.ptem.shard import Shard, State
+from ptem_spark.models.votes.effects import per_tenfold
+from ptem_spark.models.votes.estimation import MAX_CHANGE
+from ptem_spark.models.votes.headline import fit_headline
+from ptem_spark.models.votes.robustness import placebo
+from ptem_spark.models.votes.steps import begin_votes
+from ptem_spark.models.votes.survey import survey
+from ptem_spark.models.votes.verdict import disagrees
 from tests.preparing import documents_of
 
 
@@ -19,6 +26,7 @@ from tests.preparing import documents_of
 class Scenario:
     """The deviations and slopes of log mean votes."""
 
+    level: float = 0.4
     skill: float = 0.5
     thread: float = 0.5
     order: float = -0.3
@@ -71,7 +79,7 @@ def planted(answers, scenario, seed):
         len(days)
     )
     logs = np.asarray(
-        0.4
+        scenario.level
         + scenario.skill * normal("user")
         + scenario.expertise * normal("user", "topic")
         + scenario.thread * normal("thread")
@@ -115,3 +123,22 @@ def engine_for(answers, corpus):
 
     engine.run(adopt)
     return engine, replace(corpus, answers=int(answers.is_modelled.sum()), has_vote_dates=False)
+
+
+def verdict_on(corpus, answers, scenario, seed):
+    """The headline, its true size, and what the placebo says of a claim."""
+    engine, corpus = engine_for(planted(answers, scenario, seed), corpus)
+    engine.run(begin_votes)
+    known = survey(engine, corpus, answers.topic.max() + 1)
+    chosen = fit_headline(engine, known).chosen
+    size = per_tenfold(chosen, known)
+    truth = scenario.log_points * np.log(101 / 11) + scenario.points_a_day * 90 / known.typical_days
+    return {
+        **dict(zip(("size", "low", "high"), size, strict=True)),
+        "sign": size.sign,
+        "truth": 100 * np.expm1(truth),
+        "form": chosen.design.form,
+        "converged": chosen.change < MAX_CHANGE,
+        "is_topical": chosen.term("expertise").low > 0,
+        "is_warned": size.sign > 0 and disagrees(placebo(engine, chosen, known), size),
+    }

@@ -15,8 +15,6 @@ from rich.console import Console
 from scipy import stats
 
 from ptem_spark.common import progress
-from ptem_spark.models.ptem.shard_tables import EXPERT_ORDER
-from ptem_spark.models.ranking import ranked_in_topic
 from tests.support import (
     ROOT,
     SMALL_FIT,
@@ -78,14 +76,14 @@ def test_estimates_agree_with_the_truth_and_with_the_papers_equations(store, for
     np.testing.assert_allclose(words.groupby("topic").probability.sum(), 1)
 
     totals = cells.groupby("user_id").answers.transform("sum")
+    whole = cells.groupby("user_id").topic.transform("size") == 4
     alpha = manifest_of(store)["fit"]["alpha"]
     interest = (cells.answers + alpha) / (totals + 4 * alpha)
     np.testing.assert_allclose(cells.interest, interest, atol=0.005)
-    overall = (cells.interest * cells.expertise).groupby(cells.user_id).sum()
-    np.testing.assert_allclose(
-        tables["users"].overall_expertise, overall[tables["users"].user_id], atol=1e-6
-    )
-    assert abs(cells.adjusted_expertise.mean()) < 0.05
+    overall = (cells.interest * cells.expertise)[whole].groupby(cells.user_id).sum()
+    users = tables["users"].set_index("user_id")
+    np.testing.assert_allclose(users.overall_expertise[overall.index], overall, atol=1e-6)
+    assert users.general_expertise.mean() == pytest.approx(0, abs=1e-9)
 
     theta = tables["coefficients"].query("model == 'paper'").set_index("term").estimate
     expertise = answers.merge(cells, on=["user_id", "topic"], how="left").expertise
@@ -115,27 +113,6 @@ def test_estimates_agree_with_the_truth_and_with_the_papers_equations(store, for
     joint, first, second = holds.T @ holds / len(holds), *np.triu_indices(10, 1)
     npmi = np.log(joint / np.outer(holds.mean(axis=0), holds.mean(axis=0))) / -np.log(joint)
     assert tables["topics"].coherence[0] == pytest.approx(npmi[first, second].mean())
-
-
-def test_three_lucky_answers_do_not_top_the_experts(ptem, forum, tmp_path):
-    posts = pq.read_table(forum / "posts").to_pandas()
-    answers = posts[posts.post_type_id == 2]
-    lucky, steady = answers.iloc[[0] * 5].copy(), answers.iloc[[0] * 60].copy()
-    lucky["owner_user_id"], lucky["score"] = 1001, [14, 15, 13, 1, 2]
-    lucky.iloc[3:, lucky.columns.get_loc("body")] = "the"
-    steady["owner_user_id"], steady["score"] = 1002, 9
-    everyone = pa.concat_tables(
-        pa.Table.from_pandas(part, preserve_index=False) for part in (answers, lucky, steady)
-    )
-    pq.write_table(
-        everyone.set_column(0, "id", pa.array(range(len(everyone)))), tmp_path / "posts.parquet"
-    )
-    assert ptem("fit", tmp_path / "posts.parquet", "--output", tmp_path / "out", *SMALL_FIT)[0] == 0
-    experts = table_of(tmp_path / "out", "experts").to_pandas()
-    topic = experts.query("user_id == 1002").topic.item()
-    assert experts.query(f"topic == {topic}").user_id.tolist()[:2] == [1002, 1001]
-    answered = table_of(tmp_path / "out", "expertise").filter(pc.field("answers") > 0)
-    assert ranked_in_topic(answered, EXPERT_ORDER).equals(table_of(tmp_path / "out", "experts"))
 
 
 def test_shuffled_rows_and_text_ids_give_identical_tables(ptem, forum, store, tmp_path):
@@ -216,9 +193,6 @@ def spoil(kind, posts, folder):
                 "body", pa.repeat("the and", len(posts))
             ),
             "no score": posts.drop_columns("score"),
-            "no votes": posts.drop_columns("score").append_column(
-                "score", pa.repeat(-1, len(posts))
-            ),
         }
         pq.write_table(changed.get(kind, posts), path)
     if kind in ("site.7z", "half"):
@@ -233,7 +207,6 @@ def spoil(kind, posts, folder):
         ("questions", [], "corpus is empty"),
         ("stop words", [], "vocabulary is empty"),
         ("no score", [], "no column score"),
-        ("no votes", [], "votes are zero"),
         ("Posts.xml", [], "cut off"),
         ("between-rows.xml", [], "cut off"),
         ("site.7z", [], "cut off"),

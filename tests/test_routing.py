@@ -248,6 +248,7 @@ def test_nothing_from_after_the_cut_reaches_a_prediction(evaluate, site):
     assert found["tags", "ami"].keys().tolist() == ["ART", "AT", "C-AT", "LDA", "NMF", "PTEM"]
     assert found["tags", "ami"][["PTEM", "NMF"]].tolist() == pytest.approx([1, 1])
     assert "NMF" in page
+    assert found["expertise", "pairs ordered"][["expertise", "score"]].min() > 0.8
     curves = first["perplexity"].groupby("model").perplexity
     assert (curves.last() < 20).all()  # A theme has 15 words, and the site over 60.
     assert (summary["warnings"], "as the votes table has them" in page) == ([], True)

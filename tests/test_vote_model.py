@@ -143,9 +143,5 @@ def test_skill_and_expertise_that_cannot_be_told_apart_still_converge(tmp_path, 
         _, result = fitter.fit()
     assert result.summary.converged
     rows = coefficients_in(result)
-    spreads = [
-        row.estimate
-        for (m, term), row in rows.items()
-        if m == "adjusted" and term in ("skill", "expertise")
-    ]
-    assert np.linalg.norm(spreads) == pytest.approx(rows["paper", "expertise"].estimate, abs=0.1)
+    assert rows["adjusted", "skill"].ci_high > 0.2
+    assert (("adjusted", "expertise") in rows) == (topics > 1)

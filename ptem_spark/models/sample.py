@@ -13,12 +13,12 @@ from ptem_spark.engines.base import Engine, Shared
 from ptem_spark.models.documents import Documents, TopicState
 
 
-def _of_shard(shard: Documents, **arrays: Array) -> Arrays:
+def of_shard(shard: Documents, **arrays: Array) -> Arrays:
     """Under names that no other shard has, integers reach the driver without being added up."""
     return {f"{name}/{shard.index}": array for name, array in arrays.items()}
 
 
-def _joined(results: Arrays, name: str, corpus: Corpus) -> Array:
+def joined(results: Arrays, name: str, corpus: Corpus) -> Array:
     return np.concatenate([results[f"{name}/{index}"] for index in range(corpus.shards)])
 
 
@@ -29,7 +29,7 @@ def _is_chosen(shard: Documents, low: float, high: float, before: int) -> Array:
 def sampled_tokens(shard: Documents, state: TopicState, **bounds: int) -> Arrays:
     chosen, lengths = _is_chosen(shard, **bounds), np.diff(shard.token_starts)
     tokens = np.repeat(chosen, lengths)
-    return _of_shard(
+    return of_shard(
         shard,
         keys=shard.hash_fractions[chosen].view(np.int64),
         lengths=lengths[chosen],
@@ -39,14 +39,14 @@ def sampled_tokens(shard: Documents, state: TopicState, **bounds: int) -> Arrays
 
 
 def sampled_topics(shard: Documents, state: TopicState, **bounds: int) -> Arrays:
-    return _of_shard(shard, topics=state.best_topics[_is_chosen(shard, **bounds)])
+    return of_shard(shard, topics=state.best_topics[_is_chosen(shard, **bounds)])
 
 
 def sampled_tags(shard: Documents, state: TopicState, *, tags: str, **bounds: int) -> Arrays:
     rows = shard.table["tags"].filter(_is_chosen(shard, **bounds)).fill_null("").to_pylist()
     wanted = tags.split()
     found = [[tag in own for tag in wanted] for own in (row.lower().split() for row in rows)]
-    return _of_shard(shard, tags=np.array(found, np.int8).reshape(len(rows), len(wanted)))
+    return of_shard(shard, tags=np.array(found, np.int8).reshape(len(rows), len(wanted)))
 
 
 STEPS = (sampled_tokens, sampled_topics, sampled_tags)
@@ -68,7 +68,7 @@ class Sample:
         bounds: dict[str, Shared] = {"low": low, "high": high, "before": before}
         found = engine.run(sampled_tokens, **bounds)
         keys, lengths, words, parts = (
-            _joined(found, name, corpus) for name in ("keys", "lengths", "words", "parts")
+            joined(found, name, corpus) for name in ("keys", "lengths", "words", "parts")
         )
 
         def matrix(part: int) -> sparse.csr_array:
@@ -103,13 +103,13 @@ class Sample:
 
     def topics(self, engine: Engine) -> Array:
         """Of each thread: that of one of its documents."""
-        found = _joined(engine.run(sampled_topics, **self.bounds), "topics", self.corpus)
+        found = joined(engine.run(sampled_topics, **self.bounds), "topics", self.corpus)
         return np.asarray(found[self.first_documents], np.int64)
 
     def has_tags(self, engine: Engine, tags: list[str]) -> Array:
         """Threads by these tags."""
         found = engine.run(sampled_tags, tags=" ".join(tags), **self.bounds)
-        return np.asarray(_joined(found, "tags", self.corpus)[self.first_documents] > 0)
+        return np.asarray(joined(found, "tags", self.corpus)[self.first_documents] > 0)
 
 
 def members(groups: Array, count: int) -> sparse.csr_array:

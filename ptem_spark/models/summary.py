@@ -49,6 +49,7 @@ class Prediction(Entry, frozen=True):
 
     period_starts: list[int]
     means: dict[str, float]
+    ranges: dict[str, tuple[float, float]]
     coefficients: dict[str, float]
     levels: list[float]
     """Of each topic, with the mean of an answer's luck."""

@@ -78,7 +78,7 @@ class Predictor:
         """By topic, over the author's posterior, which is wider the less is known of them."""
         cells = answers["cells"]
         if model := self.prediction:
-            basis = Basis(period_starts=model.period_starts, means=model.means)
+            basis = Basis(period_starts=model.period_starts, means=model.means, ranges=model.ranges)
             terms = list(model.coefficients)
             columns = zip(basis.names(terms), basis.columns(terms, Facts(answers)), strict=True)
             own = np.sum([model.coefficients[name] * values for name, values in columns], axis=0)

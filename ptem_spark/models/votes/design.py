@@ -28,6 +28,7 @@ class Design(BaseModel, frozen=True):
     """Answers that the settings leave out inform skill, but have a level and an effect of their own."""
     form: Form | None = None
     is_as_of: bool = False
+    discounts_viral: bool = False
     split: Literal["time", "topic"] | None = None
     """Gives each group of answers a level and an effect of its own."""
     late_from: int = 0

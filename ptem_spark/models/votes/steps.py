@@ -10,6 +10,12 @@ from ptem_spark.models.votes.design import Design
 from ptem_spark.models.votes.nested import Nested, Nesting
 from ptem_spark.models.votes.sites import RULE, first_sites, match_sites
 
+VIRAL = 2.5
+"""An answer this many deviations above its prediction is given just the noise that explains it.
+
+So the further out it is, the less it says of its author.
+"""
+
 design_of = lru_cache(maxsize=1)(Design.model_validate_json)
 
 
@@ -51,9 +57,11 @@ class Given:
 def weigh_votes(shard: Shard, state: State, *, design: str, theta: Array, levels: Array) -> Arrays:
     """Renews the sites, and gives what a Newton step needs."""
     given = Given(shard, state, design=design, theta=theta, levels=levels)
-    excess = match_sites(
-        shard.history["votes"], *given.predicted(), RULE, state.site_values, state.site_noises
-    )
+    (means, variances), values = given.predicted(), state.site_values
+    excess = match_sites(shard.history["votes"], means, variances, RULE, values, state.site_noises)
+    if given.design.discounts_viral:
+        needed = (np.maximum(values - means, 0) / VIRAL) ** 2 - variances
+        np.maximum(state.site_noises, needed, out=state.site_noises)
     nested, has_topic = given.nested(), state.cell_topics >= 0
     given.rows[-3:] = nested.variance_rows()
     by_cell = nested.cell_scores, nested.cell_precisions

@@ -13,6 +13,7 @@ from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.ptem.shard import Shard, State
+from ptem_spark.models.sample import joined, of_shard
 from ptem_spark.models.votes.design import Design
 from ptem_spark.models.votes.terms import TERMS, Basis
 
@@ -60,11 +61,12 @@ def tally_answers(shard: Shard, state: State, *, first_time: int, tick: int) -> 
         sums[name] = _histogram(np.expm1(means) if is_points else means)
     known = [values[~np.isnan(values)] for values in (term(history) for term in TERMS.values())]
     sums["terms"] = np.array([(len(v), v.sum(), (v * v).sum()) for v in known], np.float64)
-    return sums
+    ends = np.array([(v.min(initial=np.inf), v.max(initial=-np.inf)) for v in known])
+    return sums | of_shard(shard, ends=ends.view(np.int64))
 
 
 def earliest_time(shard: Shard, state: State) -> Arrays:
-    return {f"time/{shard.index}": np.asarray(shard.history.table["time"]).min(keepdims=True)}
+    return of_shard(shard, time=np.asarray(shard.history.table["time"]).min(keepdims=True))
 
 
 def _places(counts: Array, shares: Array) -> Array:
@@ -82,7 +84,7 @@ def _period_ticks(answers: Array, voted: Array) -> list[int]:
 
 
 def survey(engine: Engine, corpus: Corpus, topic_count: int) -> Survey:
-    first_time = int(min(map(min, engine.run(earliest_time).values())))
+    first_time = int(joined(engine.run(earliest_time), "time", corpus).min())
     tick = (corpus.last_time - first_time) // TIME_BINS + 1
     sums = engine.run(tally_answers, first_time=first_time, tick=tick)
     means = {
@@ -90,10 +92,13 @@ def survey(engine: Engine, corpus: Corpus, topic_count: int) -> Survey:
         for name, (count, total, squares) in zip(TERMS, sums["terms"], strict=True)
         if count >= FEWEST_KNOWN and squares / count - (total / count) ** 2 > 1e-9
     }
+    ends = joined(sums, "ends", corpus).view(np.float64).reshape(corpus.shards, -1, 2)
+    spans = zip(TERMS, ends[..., 0].min(axis=0), ends[..., 1].max(axis=0), strict=True)
+    ranges = {name: (low, high) for name, low, high in spans if name in means}
     starts = [first_time + tick * at for at in _period_ticks(sums["answers"], sums["voted"])]
     middle = int(_places(sums["reported"], np.array(0.5))) + 1
     design = Design(
-        basis=Basis(period_starts=starts, means=means),
+        basis=Basis(period_starts=starts, means=means, ranges=ranges),
         terms=(),
         topic_count=topic_count,
         has_unreported=bool(sums["answers"].sum() > corpus.answers),

@@ -71,6 +71,8 @@ class Basis(BaseModel, frozen=True):
     period_starts: list[int]
     means: dict[str, float]
     """Of the TERMS that vary. Each is measured from its mean, which also stands for a missing value."""
+    ranges: dict[str, tuple[float, float]]
+    """A new answer's values are kept within those that the fit saw."""
 
     def names(self, wanted: Sequence[str]) -> list[str]:
         periods = (f"period_{number + 2}" for number in range(len(self.period_starts)))
@@ -82,5 +84,5 @@ class Basis(BaseModel, frozen=True):
         yield np.ones(len(facts))
         yield from (period == number + 1 for number in range(len(self.period_starts)))
         for name in filter(self.means.__contains__, wanted):
-            values = TERMS[name](facts) - self.means[name]
+            values = np.clip(TERMS[name](facts), *self.ranges[name]) - self.means[name]
             yield np.where(np.isnan(values), 0, values)

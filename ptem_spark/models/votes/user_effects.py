@@ -91,7 +91,8 @@ STEPS = (keep_expertise, centre_expertise, keep_factors)
 
 def fit_expertise(engine: Engine, adjusted: Estimates) -> tuple[Estimates, float]:
     """Leaves it in the state, measured from the average user's. Also gives the average answer's."""
-    found = estimate(engine, adjusted.design.with_(terms=OF_EXPERTISE, form=None), adjusted)
+    design = adjusted.design.with_(terms=OF_EXPERTISE, form=None, discounts_viral=True)
+    found = estimate(engine, design, adjusted)
     counts, totals = engine.run(keep_expertise, **found.shared)["sums"].T
     of_users, of_answers = totals / counts
     engine.run(centre_expertise, average=float(of_users))
@@ -108,6 +109,7 @@ def fit_prediction(engine: Engine, adjusted: Estimates) -> tuple[Estimates, Pred
     return found, Prediction(
         period_starts=basis.period_starts,
         means=basis.means,
+        ranges=basis.ranges,
         coefficients={name: by_name[name] for name in basis.names(OF_AN_ANSWER)},
         levels=(found.levels + by_name["noise"] / 2).tolist(),
         newcomer=float(newcomer),
