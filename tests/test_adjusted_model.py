@@ -20,7 +20,7 @@ from tests.planting import Scenario, engine_for, planted
 USERS = np.repeat(np.arange(4), [1, 3, 6, 10])
 TOPICS = np.where(np.arange(20) % 7 == 3, -1, np.arange(20) % 3)
 NESTING, VARIANCES = Nesting.of(USERS, TOPICS), np.array([0.1, 0.25, 0.5])
-GRID = np.linspace(-6, 6, 81)
+GRID = np.linspace(-6, 6, 61)
 WEIGHTS = special.softmax(stats.norm.logpdf(GRID))
 
 
@@ -64,18 +64,12 @@ def test_a_site_gives_the_exact_moments(votes, mean, variance):
 def exact_log_likelihood(votes, fixed, variances):
     by_cell, by_user, own = (GRID * np.sqrt(variance) for variance in variances)
     effects, total = by_user[:, None, None] + by_cell[:, None] + own, 0.0
-    chances = np.array(
-        [
-            stats.poisson.pmf(y, np.exp(m + effects)) @ WEIGHTS
-            for y, m in zip(votes, fixed, strict=True)
-        ]
-    )
+    means = np.exp(fixed[:, None, None, None] + effects)
+    chances = stats.poisson.pmf(votes[:, None, None, None], means) @ WEIGHTS
     for user in range(4):
-        cells = (
-            chances[NESTING.cell == cell].prod(axis=0) @ WEIGHTS
-            for cell in set(NESTING.cell[user == USERS])
-        )
-        total += np.log(np.prod(list(cells), axis=0) @ WEIGHTS)
+        own = set(NESTING.cell[user == USERS])
+        cells = [chances[NESTING.cell == cell].prod(axis=0) @ WEIGHTS for cell in own]
+        total += np.log(np.prod(cells, axis=0) @ WEIGHTS)
     return total
 
 
@@ -87,7 +81,8 @@ def test_expectation_propagation_is_close_to_the_exact_likelihood():
         excess = match_sites(votes, fixed + means, variances, RULE, values, noises)
     nested = Nested(NESTING, VARIANCES, values - fixed, noises)
     found = nested.log_likelihood() + excess - special.gammaln(votes + 1).sum()
-    assert found == pytest.approx(exact := exact_log_likelihood(votes, fixed, VARIANCES), abs=0.01)
+    exact = exact_log_likelihood(votes, fixed, VARIANCES)
+    assert found == pytest.approx(exact, abs=0.01)
     steps = 1e-5 * np.eye(4)
     slopes = [
         (exact_log_likelihood(votes, fixed + s[0], VARIANCES + s[1:]) - exact) / 1e-5 for s in steps
@@ -135,9 +130,7 @@ def test_glmmtmb_gives_the_same_estimates(real_answers, tmp_path, is_planted):
         theirs, their_errors = pd.read_csv(r.stdout, index_col=0).to_numpy().T
     errors = np.sqrt(np.diag(ours.covariance))
     gaps, ratios = (ours.theta - theirs) / errors, (errors / their_errors)[:-3]
-    print(
-        f"Gaps of up to {abs(gaps[:-3]).max():.2f} standard errors, and {gaps[-3:].round(2)} for the variances."
-    )
+    print(f"Gaps of up to {abs(gaps[:-3]).max():.2f} standard errors; variances {gaps[-3:]}")
     print(f"Standard errors are {ratios.min():.2f} to {ratios.max():.2f} of glmmTMB's.")
     assert abs(gaps[:-3]).max() < 0.25
     # Its Laplace approximation is least exact for the variance of single answers.

@@ -31,6 +31,7 @@ def output(store, tmp_path):
     return shutil.copytree(store, tmp_path / "store")
 
 
+@pytest.mark.integration
 def test_a_refit_refuses_an_input_that_has_shrunk(ptem, forum, output, tmp_path):
     posts = pd.read_parquet(forum / "posts")
     answers = posts[posts.post_type_id == 2]

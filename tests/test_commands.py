@@ -160,6 +160,7 @@ def test_example_settings_are_valid(ptem, example, tmp_path):
     assert (status, "does not exist" in errors) == (2, True)
 
 
+@pytest.mark.integration
 def test_a_fit_stopped_early_is_kept_but_never_replaces_a_good_run(ptem, forum, store, tmp_path):
     shutil.copytree(store, tmp_path / "used")
     for name in ("empty", "used"):
@@ -256,6 +257,7 @@ def test_show(ptem, store, tmp_path):
         assert (status, errors.startswith("ptem: There is no")) == (2, True)
 
 
+@pytest.mark.integration
 def test_ids_with_markup_and_escapes_stay_text(ptem, forum, tmp_path):
     posts = pq.read_table(forum / "posts")
     owners = pa.array([f"[red]\x1b[2J{owner}" for owner in posts["owner_user_id"].to_pylist()])
@@ -303,8 +305,9 @@ def test_a_tiny_corpus_gives_a_sound_run(ptem, forum, tmp_path, answers, topics)
     status, _, errors = ptem(
         "fit", tmp_path / "posts.parquet", "--output", tmp_path / "out", *lenient
     )
-    assert status in (0, 3), errors
-    assert manifest_of(tmp_path / "out")["verdict"]["effect"] in ("none", "unknown")
+    assert status == 0, errors
+    verdict = manifest_of(tmp_path / "out")["verdict"]
+    assert verdict is None or not verdict["is_conclusive"]
 
 
 def test_a_terminal_gets_progress_bars(monkeypatch):

@@ -78,7 +78,12 @@ def test_every_row_is_accounted_for_and_popularity_counts_strictly_earlier_votes
     assert answers["words"] == [[0, 0, 1], [], [0, 1], [0, 1]]
     assert answers["repeats"] == [[0, 1, 0], [], [0, 0], [0, 0]]
     assert answers["popularity"] == [0, 4 / 32, 4 / 32, 6 / 40]
-    assert answers["popularity_as_of"] == [0, 1 / 32, 1 / 32, 3 / 40]
+    assert [fact["popularity_as_of"] for fact in answers["history"][0]] == [
+        0,
+        1 / 32,
+        1 / 32,
+        3 / 40,
+    ]
 
 
 def test_points_origin_and_whole_days_can_be_changed(spark, dump, tmp_path):
@@ -92,7 +97,12 @@ def test_points_origin_and_whole_days_can_be_changed(spark, dump, tmp_path):
         prepared(spark, dump, tmp_path, Settings(**LENIENT, **changed))
     ).to_pydict()
     assert answers["popularity"] == [0, 55 / 11, 55 / 11, 75 / 19]
-    assert answers["popularity_as_of"] == [0, 10 / 11, 10 / 11, 45 / 19]
+    assert [fact["popularity_as_of"] for fact in answers["history"][0]] == [
+        0,
+        10 / 11,
+        10 / 11,
+        45 / 19,
+    ]
 
 
 def posts_in(spark, path, scratch):

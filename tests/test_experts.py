@@ -129,6 +129,7 @@ def test_threads_and_histories_take_in_the_answers_that_are_not_modelled(spark, 
     assert (found.points == earlier).all()
 
 
+@pytest.mark.integration
 def test_best_answers_are_those_that_routing_counts(spark, site, tmp_path):
     posts = pd.read_parquet(site / "posts.parquet")
     posts.loc[posts.id % 2 == 0, "accepted_answer_id"] = pd.NA

@@ -107,6 +107,7 @@ def test_arrow_reads_parquet_as_spark_does_where_hadoop_cannot_run(
     assert sorted(forum_in(spark, tmp_path / "posts", tmp_path).posts.collect()) == expected
 
 
+@pytest.mark.integration
 def test_stray_dates_move_neither_the_origin_nor_the_routers_present(
     ptem, posts, site, site_stores, tmp_path
 ):

@@ -71,6 +71,7 @@ def test_a_search_resumes_and_replays_to_the_same_tables(spark, site, tmp_path, 
     assert len(steps) < total / 2
 
 
+@pytest.mark.integration
 def test_only_a_checkpoint_that_is_whole_and_of_the_same_job_is_resumed(
     ptem, forum, store, tmp_path, failing
 ):

@@ -71,6 +71,7 @@ def test_refit_handles_new_users_new_words_and_deleted_posts(ptem, forum, store,
     assert len(list((output / "runs").iterdir())) == 2
 
 
+@pytest.mark.integration
 def test_a_new_number_of_topics_keeps_ids_and_reports_new_and_retired_ones(
     ptem, forum, store, output, tmp_path
 ):

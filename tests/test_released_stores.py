@@ -30,6 +30,7 @@ def test_a_released_store_opens_whole(release, tmp_path):
         assert command(name, store, *flags)[0] == 0
 
 
+@pytest.mark.integration
 def test_a_store_of_0_1_0_scores_and_routes_after_a_refit(ptem, forum, tmp_path):
     store = released_store("0.1.0", tmp_path)
     old = latest(store).name

@@ -45,6 +45,7 @@ def test_two_tables_with_other_names_and_overlapping_text_ids(ptem, posts, site_
 
 
 @pytest.mark.parametrize("name", ["posts.parquet", "posts.csv"])
+@pytest.mark.integration
 def test_chosen_answers_keep_the_popularity_of_all(spark, posts, site_stores, tmp_path, name):
     getattr(posts.assign(forum=posts.id % 3), f"to_{name[6:]}")(tmp_path / name)
     where = "Forum > 0 and tags rlike 'theme[12]' and CreationDate < '2020-07-01'"
@@ -91,6 +92,7 @@ def test_versions_of_a_row(spark, posts, tmp_path):
         assert read.answers().where("votes = 99").isEmpty()
 
 
+@pytest.mark.integration
 def test_patterns_partitions_and_allowed_bad_rows(ptem, posts, site, site_stores, tmp_path):
     for kind, part in posts.groupby("post_type_id"):
         (folder := tmp_path / "lake" / f"post_type_id={kind}").mkdir(parents=True)

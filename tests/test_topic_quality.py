@@ -59,6 +59,7 @@ def test_a_subject_is_the_rarest_of_the_thirty_commonest_tags():
     assert found["by_tag"].max() == 1
 
 
+@pytest.mark.integration
 def test_a_fit_that_ignores_the_tags_measures_that_and_says_so_first(ptem, tmp_path):
     posts, random = community(600)[0], np.random.default_rng(1)
     asked = posts.post_type_id == 1

@@ -71,7 +71,9 @@ def _check(totals: Totals, settings: Settings) -> None:
 def _has_votes(totals: Totals) -> bool:
     """Whether there are enough to model. Some forums start every answer at one vote."""
     counts = totals.counts
-    needed = max(min(FEWEST_VOTED, counts["answers"] / 4), min(VOTED_SHARE * counts["answers"], PLENTY_VOTED))
+    needed = max(
+        min(FEWEST_VOTED, counts["answers"] / 4), min(VOTED_SHARE * counts["answers"], PLENTY_VOTED)
+    )
     return min(counts["voted"], counts["unusual"]) >= needed
 
 

@@ -39,6 +39,8 @@ JOB_DEFAULTS = {
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     # Java never compiles a longer method, so Spark does better to split one.
     "spark.sql.codegen.hugeMethodLimit": "8000",
+    # A job makes more classes than the usual 100, and would compile some of them several times.
+    "spark.sql.codegen.cache.maxEntries": "2000",
     # pandas writes times in nanoseconds, which Spark otherwise refuses to read.
     "spark.sql.legacy.parquet.nanosAsLong": "true",
 }
@@ -56,7 +58,7 @@ def available_memory() -> int:
 
 def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str, str]:
     java_options = f"{QUIET_LOGGING} -XX:+UseParallelGC"
-    if input_bytes is not None and input_bytes < SMALL_INPUT_BYTES:
+    if is_small := input_bytes is not None and input_bytes < SMALL_INPUT_BYTES:
         # A short job ends before the optimising compiler repays the core that it takes.
         java_options += f" {QUICK_COMPILER} -Xmn192m"
     # The fit's arrays live outside the JVM, so the heap gets the smaller part.
@@ -67,7 +69,9 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
         "spark.driver.extraJavaOptions": java_options,
     }
     if is_on_this_machine(master):
-        defaults["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+        defaults["spark.sql.shuffle.partitions"] = str(
+            (2 if is_small else 8) * (os.cpu_count() or 1)
+        )
     if is_local(master):
         defaults["spark.python.daemon.module"] = "ptem_spark.spark.worker_daemon"
     return defaults
