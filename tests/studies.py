@@ -6,6 +6,7 @@ from itertools import count, islice
 from multiprocessing import get_context
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Settings
@@ -48,9 +49,14 @@ def exists(seed, forum):
     return True
 
 
+def use_one_thread():
+    """Idle BLAS threads spin, and would take the other processes' cores."""
+    threadpool_limits(1)
+
+
 @cache
 def workers():
-    return ProcessPoolExecutor(mp_context=get_context("spawn"))
+    return ProcessPoolExecutor(None, get_context("spawn"), initializer=use_one_thread)
 
 
 def study(sets, forum, **fit_settings):

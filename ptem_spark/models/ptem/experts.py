@@ -36,14 +36,11 @@ def experts(
     shard: Shard,
     topics: Array,
     cells: pa.Table,
+    is_good: Array,
     topic_shares: Array,
     last_time: int,
-    average_answer: float | None,
 ) -> pa.Table:
-    """The shard's leading ones, from its rows of `expertise` that have answers.
-
-    Without votes, and so with no `average_answer`, nobody has to be above average.
-    """
+    """The shard's leading ones. `cells` has its rows of `expertise` that have answers."""
     history, times = shard.history, shard.column("time")
     is_best = history["is_best"][history.is_reported]
     keys = shard.cell_places(topics, len(topic_shares))
@@ -65,10 +62,7 @@ def experts(
         "best_title": shard.table["title"].take(finest).cast(pa.string()),
         "standing": (best + answers * rate[user]) / 2 * presence,
     }
-    is_listed = answers >= FEWEST_ANSWERS
-    if average_answer is not None:
-        is_listed &= np.asarray(cells["lower_bound"]) > 0
-        is_listed &= np.asarray(cells["adjusted_expertise"]) > average_answer
+    is_listed = is_good & (answers >= FEWEST_ANSWERS)
     listed = pa.table(dict(zip(cells.column_names, cells.columns, strict=True)) | evidence).filter(
         is_listed
     )

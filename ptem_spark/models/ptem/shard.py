@@ -55,6 +55,7 @@ class State(TopicState):
     log_vote_factors: Array
     adjusted_expertise: Array
     adjusted_sd: Array
+    record_bounds: Array
     """(C,)"""
     general_factors: Array
     general_expertise: Array

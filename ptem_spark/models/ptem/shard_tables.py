@@ -86,6 +86,11 @@ def shard_parts(
     yield Part("answers", _answers(shard, state, expected, has_vote_dates, has_accepted))
     yield Part("users", pa.table(users))
     yield Part("expertise", cells := _expertise(shard, state, user_ids, len(topic_shares)))
-    answered = cells.filter(cells["answers"].to_numpy() > 0)
-    bar = average_answer if has_votes else None
-    yield Part("experts", experts(shard, state.best_topics, answered, topic_shares, last_time, bar))
+    is_answered, is_good = cells["answers"].to_numpy() > 0, np.ones(len(cells), bool)
+    if has_votes:
+        is_good = np.minimum(cells["lower_bound"], state.record_bounds) > 0
+        is_good &= state.adjusted_expertise > average_answer
+    answered, topics = cells.filter(is_answered), state.best_topics
+    yield Part(
+        "experts", experts(shard, topics, answered, is_good[is_answered], topic_shares, last_time)
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.engines.base import Engine
+from ptem_spark.models.ptem.experts import LOWER_TENTH
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.summary import Prediction
 from ptem_spark.models.votes.estimation import Estimates, estimate
@@ -34,6 +35,8 @@ class Effects(NamedTuple):
     means: Array
     variances: Array
     """(C,)"""
+    record_bounds: Array
+    """Where a cell's own votes fall clearly short of its mean, their lower bound. Elsewhere infinite."""
     general: Array
     general_variances: Array
     """(U,), on a topic where they have no answer."""
@@ -59,8 +62,12 @@ def _effects(given: Given) -> Effects:
     _, ours, theirs = np.intersect1d(wanted, places, return_indices=True)
     means[ours] += nested.topical[theirs]
     cell_spreads[ours] = nested.effect_variance[theirs]
+    bounds, weights = np.full(len(wanted), np.inf), nested.cell_weights / nested.cell_shrink
+    shortfalls = nested.cell_scores / np.sqrt(nested.cell_precisions)
+    gaps = nested.cell_scores / weights + LOWER_TENTH / np.sqrt(weights)
+    bounds[ours] = means[ours] + np.where(shortfalls < LOWER_TENTH, gaps, np.inf)[theirs]
     return Effects(
-        means, cell_spreads, general, spreads, nested.user_scores * variances[SKILL] ** 0.5
+        means, cell_spreads, bounds, general, spreads, nested.user_scores * variances[SKILL] ** 0.5
     )
 
 
@@ -68,6 +75,7 @@ def keep_expertise(shard: Shard, state: State, **estimates: Any) -> Arrays:
     effects = _effects(Given(shard, state, **estimates))
     state.adjusted_expertise, state.adjusted_sd = effects.means, np.sqrt(effects.variances)
     state.general_expertise, state.skill = effects.general, effects.skill
+    state.record_bounds = effects.record_bounds
     weights = np.ones(len(effects.skill)), shard.history.answers_by_user
     return {"sums": np.array([(own.sum(), (own * effects.general).sum()) for own in weights])}
 
@@ -75,6 +83,7 @@ def keep_expertise(shard: Shard, state: State, **estimates: Any) -> Arrays:
 def centre_expertise(shard: Shard, state: State, *, average: float) -> Arrays:
     state.adjusted_expertise -= average
     state.general_expertise -= average
+    state.record_bounds -= average
     return {}
 
 
