@@ -11,6 +11,7 @@ from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.engines.base import Engine
 from ptem_spark.engines.stages import Stages
 from ptem_spark.models.base import Fit, FittedChain, Model, Part, Result, ShardCode, Stage
+from ptem_spark.models.clustering import reproducibly
 from ptem_spark.models.ptem import assessment, em, shard_tables, steps
 from ptem_spark.models.ptem.assessment import PtemAssessment
 from ptem_spark.models.ptem.chain import Chain
@@ -116,7 +117,8 @@ class Ptem(Model[Iteration, PtemAssessment]):
         (paper,) = (row for row in paper_coefficients(chosen.last) if row.term == "popularity")
         sign = Interval(paper.estimate, paper.ci_low, paper.ci_high).sign
         sizes, by_topic = chosen.assessment.answers_by_topic, self.settings.effect_by_topic
-        return SavedAnalysis.of(analysis.analyse(engine, self.corpus, sizes, by_topic, sign))
+        with reproducibly():
+            return SavedAnalysis.of(analysis.analyse(engine, self.corpus, sizes, by_topic, sign))
 
     def summarize(
         self, fit: Fit[Iteration, PtemAssessment], stages: Stages, progress: Progress
