@@ -12,7 +12,7 @@ from ptem_spark.engines.base import Program
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.models.ptem.model import Ptem
 from ptem_spark.models.ptem.shard import Shard, State
-from ptem_spark.models.votes.effects import per_tenfold
+from ptem_spark.models.votes.effects import size_of
 from ptem_spark.models.votes.estimation import MAX_CHANGE
 from ptem_spark.models.votes.headline import fit_headline
 from ptem_spark.models.votes.robustness import placebo
@@ -44,6 +44,7 @@ class Scenario:
     """One user writes half of the answers."""
 
 
+MOST_VOTES = 3000
 SKILL_ALONE = Scenario(thread=0, order=0, noise=0)
 
 
@@ -126,12 +127,15 @@ def engine_for(answers, corpus):
 
 
 def verdict_on(corpus, answers, scenario, seed):
-    """The headline, its true size, and what the placebo says of a claim."""
-    engine, corpus = engine_for(planted(answers, scenario, seed), corpus)
+    """The headline, its true size, and what the placebo says of a claim. None if the votes diverge."""
+    answers = planted(answers, scenario, seed)
+    if answers.votes.max() > MOST_VOTES:
+        return None
+    engine, corpus = engine_for(answers, corpus)
     engine.run(begin_votes)
     known = survey(engine, corpus, answers.topic.max() + 1)
-    chosen = fit_headline(engine, known).chosen
-    size = per_tenfold(chosen, known)
+    chosen, _, standing = fit_headline(engine, known)
+    size = size_of(standing, known)
     truth = scenario.log_points * np.log(101 / 11) + scenario.points_a_day * 90 / known.typical_days
     return {
         **dict(zip(("size", "low", "high"), size, strict=True)),

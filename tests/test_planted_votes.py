@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -25,10 +26,10 @@ SIZES = [pytest.param(BEER, 12, marks=pytest.mark.integration), *SLOW]
 
 def verdicts(site, scenario, sets):
     work = partial(verdict_on, *site, scenario)
-    seeds = range(1, sets + 1)
-    found = list(
-        map(work, seeds) if sets < WORTH_PROCESSES else workers().map(work, seeds, chunksize=10)
-    )
+    found, seeds = [], count(1)
+    while wanted := list(islice(seeds, sets - len(found))):
+        run = map if len(wanted) < WORTH_PROCESSES else partial(workers().map, chunksize=10)
+        found += filter(None, run(work, wanted))
     return {name: np.array([own[name] for own in found]) for name in found[0]}
 
 

@@ -84,7 +84,7 @@ def analyse(
     checked = check.check_votes(engine, predicting)
     engine.run(end_votes)
     models = {"adjusted": chosen} | ({"adjusted_as_of": as_of} if as_of else {})
-    effects = effect_of(chosen, known), effect_of(as_of, known) if as_of else None
+    effects = effect_of(headline.standing, known), effect_of([as_of], known) if as_of else None
     assert chosen.design.form
     return Analysis(
         coefficients=[row for pair in models.items() for row in coefficient_rows(*pair)],

@@ -1,6 +1,7 @@
 """The size of popularity's effect, in percent more votes."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -30,10 +31,21 @@ def per_tenfold(found: Estimates, survey: Survey, suffix: str = "") -> Interval:
     return _between(found, TENFOLD, TENFOLD / survey.typical_days, suffix)
 
 
-def effect_of(found: Estimates, survey: Survey) -> Effect:
-    names = [name + "_as_of" * found.design.is_as_of for name in ("points", "popularity")]
+def _spanning(sizes: Iterable[Interval]) -> Interval:
+    estimates, lows, highs = zip(*sizes, strict=True)
+    return Interval(estimates[0], min(lows), max(highs))
+
+
+def size_of(standing: list[Estimates], survey: Survey) -> Interval:
+    """Per tenfold: the first model's, with an interval that spans those of all."""
+    return _spanning(per_tenfold(found, survey) for found in standing)
+
+
+def effect_of(standing: list[Estimates], survey: Survey) -> Effect:
+    names = [name + "_as_of" * standing[0].design.is_as_of for name in ("points", "popularity")]
     points, popularity = (survey.users[name] for name in names)
-    by_rank, tenfold = _between(found, points, popularity), per_tenfold(found, survey)
+    by_rank = _spanning(_between(found, points, popularity) for found in standing)
+    tenfold = size_of(standing, survey)
     return Effect(
         effect=("none", "positive", "negative")[tenfold.sign]
         if names[0] in survey.varying

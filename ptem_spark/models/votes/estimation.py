@@ -100,7 +100,7 @@ def _step(theta: Array, gradient: Array, information: Array, is_free: Array) -> 
         step += _inverse(information, is_free) @ (gradient - information @ step)
         if not (passes := is_free & is_variance & (theta + step < 0)).any():
             return np.asarray(step / max(1, *step[-3:] / (theta[-3:] + 0.25)))
-        worst = np.argmin(np.where(passes, theta / (np.abs(step) + 1e-300), np.inf))
+        worst = np.flatnonzero(passes)[np.argmax(theta[passes] / step[passes])]
         step[worst], is_free[worst] = -theta[worst], False
 
 

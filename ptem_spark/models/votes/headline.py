@@ -10,14 +10,20 @@ from ptem_spark.models.votes.survey import Survey
 from ptem_spark.models.votes.terms import OF_AUTHOR, OF_CAREER, OF_KIND, OF_TIMING, Form
 
 CONTROLS = (*OF_AUTHOR, *OF_CAREER, *OF_TIMING, *OF_KIND)
-HANDICAPS: dict[Form, float] = {"log_points": 0, "points_a_day": 3, "curve": 6}
-"""In log likelihood. Taking the best of three forms freely would find effects that are not there."""
+HANDICAPS: dict[Form, float] = {"log_points": 0, "points_a_day": 1, "curve": 6}
+CLEARLY_BETTER = 4
+"""Both are in log likelihood."""
 ANSWERS_FOR_PARABOLA = 100_000
 
 
 class Headline(NamedTuple):
     chosen: Estimates
     forms: dict[Form, Estimates]
+    standing: list[Estimates]
+    """The chosen form, and the log form unless it is clearly worse. The interval spans both.
+
+    Taking the best form's interval alone would find effects that are not there.
+    """
 
 
 def fit_headline(engine: Engine, survey: Survey) -> Headline:
@@ -28,6 +34,9 @@ def fit_headline(engine: Engine, survey: Survey) -> Headline:
     )
     forms = {form: estimate(engine, design.with_(form=form), neutral) for form in HANDICAPS}
     best = max(forms, key=lambda form: forms[form].log_likelihood - HANDICAPS[form])
+    standing: set[Form] = {best}
+    if forms[best].log_likelihood - forms["log_points"].log_likelihood < CLEARLY_BETTER:
+        standing.add("log_points")
     if survey.answers < ANSWERS_FOR_PARABOLA:
-        forms[best] = profiled(engine, forms[best])
-    return Headline(forms[best], forms)
+        forms |= {form: profiled(engine, forms[form]) for form in sorted(standing)}
+    return Headline(forms[best], forms, [forms[form] for form in dict.fromkeys([best, *standing])])

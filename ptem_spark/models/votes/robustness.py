@@ -7,9 +7,9 @@ import numpy as np
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.engines.base import Engine
-from ptem_spark.models.votes.effects import TENFOLD, in_percent, per_tenfold
+from ptem_spark.models.votes.effects import TENFOLD, in_percent, per_tenfold, size_of
 from ptem_spark.models.votes.estimation import Estimates, Interval, estimate, profiled
-from ptem_spark.models.votes.headline import CONTROLS, HANDICAPS, Headline
+from ptem_spark.models.votes.headline import CLEARLY_BETTER, CONTROLS, Headline
 from ptem_spark.models.votes.survey import Survey
 from ptem_spark.models.votes.terms import OF_AUDIENCE, OF_THREAD_VOTES
 
@@ -57,15 +57,18 @@ def fit_variants(
     chosen, answers = headline.chosen, survey.answers
 
     def finished(found: Estimates) -> Estimates:
-        return profiled(engine, found) if answers < ANSWERS_FOR_PARABOLA else found
+        is_due = answers < ANSWERS_FOR_PARABOLA and all(
+            found is not own for own in headline.standing
+        )
+        return profiled(engine, found) if is_due else found
 
     def varied(**changes: object) -> Estimates:
         return finished(estimate(engine, chosen.design.with_(**changes), chosen))
 
-    variants = [Variant(HEADLINE, per_tenfold(chosen, survey), answers)]
+    variants = [Variant(HEADLINE, size_of(headline.standing, survey), answers)]
     for form, found in headline.forms.items():
         if found is not chosen:
-            is_plausible = chosen.log_likelihood - found.log_likelihood < HANDICAPS["points_a_day"]
+            is_plausible = chosen.log_likelihood - found.log_likelihood < CLEARLY_BETTER
             variants.append(
                 Variant(form, per_tenfold(finished(found), survey), answers, is_plausible)
             )
