@@ -11,6 +11,7 @@ import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.kernels.compiling import kernel
+from ptem_spark.kernels.lanes import aligned_zeros
 from ptem_spark.models.ptem.shard import Shard, Texts
 
 DENSE_SHARE = 1 / 8
@@ -22,7 +23,10 @@ _spare = threading.local()
 def working_copy(word_topic: Array, key: str) -> Array:
     """The same one for all of a thread's shards in the sweep `key`, if `changes` follows each."""
     source, last_key, table = vars(_spare).pop("copy", (lambda: None, None, None))
-    return table if source() is word_topic and last_key == key else word_topic.copy()
+    if source() is not word_topic or last_key != key:
+        table = aligned_zeros(*word_topic.shape)
+        table[:] = word_topic
+    return np.asarray(table)
 
 
 @kernel

@@ -39,6 +39,8 @@ def _factor(
     place = np.uint64(token)
     word = texts.words[place]
     counts = lanes.load(word_topic, word * word_topic.shape[1] + block)
+    # A large table is not in the cache, and the processor does not foresee the row's next blocks.
+    lanes.prefetch(word_topic, word * word_topic.shape[1] + block + 2 * WIDTH)
     return lanes.to_floats(counts + (own ^ texts.repeats[place])) + gamma[np.uint32(word)]
 
 
