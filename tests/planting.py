@@ -144,5 +144,5 @@ def verdict_on(corpus, answers, scenario, seed):
         "form": chosen.design.form,
         "converged": chosen.change < MAX_CHANGE,
         "is_topical": chosen.term("expertise").low > 0,
-        "is_warned": size.sign > 0 and disagrees(placebo(engine, chosen, known), size),
+        "is_warned": size.sign > 0 and disagrees(placebo(engine, standing[-1], known), size),
     }

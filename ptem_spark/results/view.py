@@ -110,7 +110,7 @@ class RunView:
     @property
     def popularity_units(self) -> str:
         unit = FORM_UNITS[self.run.record.verdict.form] if self.run.record.verdict else ""
-        return f"The adjusted model's popularity is in {unit}. The paper's is in points a day."
+        return f"Popularity is in points a day for the paper's model, and in {unit} for the others."
 
     @cached_property
     def variants(self) -> dict[str, Row]:

@@ -12,7 +12,7 @@ from ptem_spark.models.ptem.coefficients import Coefficient
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.summary import Verdict, VoteCheck, VoteModel
 from ptem_spark.models.votes import check, steps, survey, user_effects
-from ptem_spark.models.votes.effects import effect_of
+from ptem_spark.models.votes.effects import effect_of, spanning
 from ptem_spark.models.votes.estimation import MAX_CHANGE, QUANTILE, Estimates
 from ptem_spark.models.votes.headline import fit_headline
 from ptem_spark.models.votes.nested import VARIANCES
@@ -83,7 +83,9 @@ def analyse(
     predicting, prediction = user_effects.fit_prediction(engine, chosen)
     checked = check.check_votes(engine, predicting)
     engine.run(end_votes)
-    models = {"adjusted": chosen} | ({"adjusted_as_of": as_of} if as_of else {})
+    models = {"adjusted": spanning(headline.standing, known)} | (
+        {"adjusted_as_of": as_of} if as_of else {}
+    )
     effects = effect_of(headline.standing, known), effect_of([as_of], known) if as_of else None
     assert chosen.design.form
     return Analysis(

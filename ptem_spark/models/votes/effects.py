@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,15 +21,19 @@ def in_percent(logs: Interval) -> Interval:
 
 
 def _between(found: Estimates, points: Array, points_a_day: Array, suffix: str = "") -> Interval:
-    """From the first of two authors to the second."""
+    """In log votes, from the first of two authors to the second."""
     assert found.design.form
     terms = shaped(found.design.form, points, points_a_day).items()
-    return in_percent(found.interval({name + suffix: high - low for name, (low, high) in terms}))
+    return found.interval({name + suffix: high - low for name, (low, high) in terms})
+
+
+def _tenfold_logs(found: Estimates, survey: Survey, suffix: str = "") -> Interval:
+    """Points a day are taken on the day of the median answer."""
+    return _between(found, TENFOLD, TENFOLD / survey.typical_days, suffix)
 
 
 def per_tenfold(found: Estimates, survey: Survey, suffix: str = "") -> Interval:
-    """Points a day are taken on the day of the median answer."""
-    return _between(found, TENFOLD, TENFOLD / survey.typical_days, suffix)
+    return in_percent(_tenfold_logs(found, survey, suffix))
 
 
 def _spanning(sizes: Iterable[Interval]) -> Interval:
@@ -41,10 +46,18 @@ def size_of(standing: list[Estimates], survey: Survey) -> Interval:
     return _spanning(per_tenfold(found, survey) for found in standing)
 
 
+def spanning(standing: list[Estimates], survey: Survey) -> Estimates:
+    """The first model, with its interval for popularity widened as far as the verdict's is."""
+    found, sizes = standing[0], [_tenfold_logs(own, survey) for own in standing]
+    middle, low, high = _spanning(sizes)
+    error = (middle - sizes[0].low) / found.reaches[0]
+    return replace(found, reaches=((middle - low) / error, (high - middle) / error))
+
+
 def effect_of(standing: list[Estimates], survey: Survey) -> Effect:
     names = [name + "_as_of" * standing[0].design.is_as_of for name in ("points", "popularity")]
     points, popularity = (survey.users[name] for name in names)
-    by_rank = _spanning(_between(found, points, popularity) for found in standing)
+    by_rank = in_percent(_spanning(_between(found, points, popularity) for found in standing))
     tenfold = size_of(standing, survey)
     return Effect(
         effect=("none", "positive", "negative")[tenfold.sign]

@@ -39,9 +39,8 @@ def _by_group(
     engine: Engine, headline: Headline, survey: Survey, split: str, sizes: dict[str, int]
 ) -> Iterator[Variant]:
     """A group has too few answers for a curve of its own."""
-    base = (
-        headline.forms["log_points"] if headline.chosen.design.form == "curve" else headline.chosen
-    )
+    base = headline.standing[-1]
+    base = headline.forms["log_points"] if base.design.form == "curve" else base
     slopes = {f"popularity_{group}": base.by_name["popularity"] for group in range(len(sizes))}
     design = base.design.with_(split=split)
     found = estimate(engine, design, base.starting(slopes))
@@ -54,7 +53,8 @@ def fit_variants(
     engine: Engine, headline: Headline, survey: Survey, topic_sizes: Array | None
 ) -> tuple[list[Variant], Estimates | None]:
     """Also gives the as-of model, if votes have dates. `topic_sizes` asks for a row for each topic."""
-    chosen, answers = headline.chosen, survey.answers
+    # While the log form stands, a variant in another form would seem surer than the headline.
+    chosen, base, answers = headline.chosen, headline.standing[-1], survey.answers
 
     def finished(found: Estimates) -> Estimates:
         is_due = answers < ANSWERS_FOR_PARABOLA and all(
@@ -63,11 +63,11 @@ def fit_variants(
         return profiled(engine, found) if is_due else found
 
     def varied(**changes: object) -> Estimates:
-        return finished(estimate(engine, chosen.design.with_(**changes), chosen))
+        return finished(estimate(engine, base.design.with_(**changes), base))
 
     variants = [Variant(HEADLINE, size_of(headline.standing, survey), answers)]
     for form, found in headline.forms.items():
-        if found is not chosen:
+        if found is not chosen or base is not chosen:
             is_plausible = chosen.log_likelihood - found.log_likelihood < CLEARLY_BETTER
             variants.append(
                 Variant(form, per_tenfold(finished(found), survey), answers, is_plausible)
@@ -80,7 +80,7 @@ def fit_variants(
     halves = {"early": answers - survey.late_answers, "late": survey.late_answers}
     variants += [
         *_by_group(engine, headline, survey, "time", halves),
-        placebo(engine, chosen, survey),
+        placebo(engine, base, survey),
     ]
     if topic_sizes is not None:
         topics = {f"topic_{topic}": int(size) for topic, size in enumerate(topic_sizes)}
