@@ -81,6 +81,7 @@ def main():
         ("routing", "mrr"),
         ("routing", "mrr of all"),
         ("ablation", "mrr"),
+        ("expertise", "pairs ordered"),
     ):
         print_metric(metrics, task, metric)
     for task in ("interactions", "routing", "ablation"):

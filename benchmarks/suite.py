@@ -67,7 +67,8 @@ def _site_rows(archive, topics, folder):
     posts.to_parquet(parquet)
     posts.assign(Id=posts.Id + 10**9).to_parquet(folder / "new.parquet")
     yield fit_row("`fit`", xml, store, "--topics", topics)
-    yield row("MLlib", run_module("benchmarks.mllib", xml, topics, 0.01, 0.25))
+    fewest = manifest_of(store)["corpus"]["min_word_answers"]
+    yield row("MLlib", run_module("benchmarks.mllib", xml, topics, fewest, 2**62))
     yield fit_row("`fit --model cat`", xml, folder / "cat", "--topics", topics, "--model", "cat")
     yield row("`PTEM().fit`, `transform`", run_module("benchmarks.api_job", parquet, topics))
     questions = (posts.PostTypeId == 1).sum()

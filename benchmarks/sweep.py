@@ -77,7 +77,7 @@ def ratios(slower, faster):
 
 def against_tomotopy(corpus, models):
     rows, tokens = [], sum(corpus.shard_tokens)
-    for topics in (30, 100):
+    for topics in (30, 200):
         sweepers = [
             lda_sweeper(corpus, topics),
             *(sweeper(corpus, model, topics) for model in models),

@@ -72,7 +72,9 @@ class Design(BaseModel, frozen=True):
     def columns(self, history: History, topics: Array) -> Iterator[Array]:
         """One for each of `names`."""
         yield from self.basis.columns(self.terms, history)
-        facts = (history[name + "_as_of" * self.is_as_of] for name in ("points", "popularity"))
+        # An unmodelled answer from before the origin has no sound popularity.
+        names = (name + "_as_of" * self.is_as_of for name in ("points", "popularity"))
+        facts = (np.fmax(history[name], 0) for name in names)
         own, groups = shaped(self.form, *facts) if self.form else {}, self._groups(history, topics)
         for group in self.suffixes:
             yield from (values * (groups == group) for values in own.values())
