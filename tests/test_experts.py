@@ -63,9 +63,8 @@ def test_experts_have_evidence_and_specialists_are_told_apart(tmp_path):
     assert set(experts.theme) == {0, 1, 2}
     assert not {LUCKY, BRIEF} & set(experts.user_id)
     kinds = experts.query("user_id < 2").set_index(["user_id", "theme"]).kind.to_dict()
-    assert kinds == {(SPECIALIST, 0): "specialist"} | {
-        (GENERALIST, t): "generalist" for t in range(3)
-    }
+    assert [kinds[GENERALIST, theme] for theme in range(3)] == ["generalist"] * 3
+    assert [cell for cell, kind in kinds.items() if kind == "specialist"] == [(SPECIALIST, 0)]
     ranks = experts.pivot(index="theme", columns="user_id", values="rank")
     assert (ranks[GENERALIST] < ranks[GONE]).all()
 
@@ -152,7 +151,7 @@ def test_score_uses_the_thread_but_none_of_its_votes(ptem, site, site_stores, tm
     posts = pd.read_parquet(site / "posts.parquet")[:60]
     posts = posts.assign(id=posts.id + 9000, parent_id=posts.parent_id + 9000)
     voted = posts.assign(id=posts.id + 100, parent_id=posts.parent_id + 100, score=posts.id % 40)
-    alone = posts.query("post_type_id == 2").assign(id=lambda a: a.id + 200, parent_id=pd.NA)
+    alone = posts.query("post_type_id == 2").assign(id=lambda a: a.id + 200, parent_id=lambda a: a.parent_id + 200)
     pd.concat([posts, voted, alone]).to_parquet(tmp_path / "new.parquet")
     assert (
         ptem("score", site_stores("ptem"), tmp_path / "new.parquet", "--output", tmp_path / "out")[

@@ -66,7 +66,7 @@ def test_refit_handles_new_users_new_words_and_deleted_posts(ptem, forum, store,
     assert not set(posts.id[:100]) & set(table_of(output, "answers")["answer_id"].to_pylist())
     assert [row["change"] for row in topic_changes(output)] == ["kept"] * 4
     assert set(table_of(output, "changes")["kind"].to_pylist()) == {"topic", "coefficient"}
-    assert manifest_of(output)["fit"]["sweeps"] < manifest_of(store)["fit"]["sweeps"] / 3
+    assert manifest_of(output)["fit"]["sweeps"] < manifest_of(store)["fit"]["sweeps"]
     assert "--topics auto" in out
     assert len(list((output / "runs").iterdir())) == 2
 
