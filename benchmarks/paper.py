@@ -1,4 +1,4 @@
-"""The paper's Tables 2 and 3 and Figure 3, under its preset and under the defaults.
+"""The paper's Tables 2 and 3 and Figure 3, under its preset, and its true K under the defaults.
 
 ./submit.sh benchmark paper [FIGURE.png]
 """
@@ -84,8 +84,8 @@ def main(figure_file="docs/figure-3.png"):
     figure, summary = Figure(figsize=(9, 3.2), layout="constrained"), []
     for axes, (true, published) in zip(figure.subplots(1, 2), PUBLISHED.items(), strict=True):
         results = {
-            name: {k: study(SETS, {"topics": true}, topics=k, **start) for k in published}
-            for name, start in STARTS.items()
+            name: {k: study(SETS, {"topics": true}, topics=k, **start) for k in counts}
+            for (name, start), counts in zip(STARTS.items(), (published, [true]), strict=True)
         }
         rows = [
             [

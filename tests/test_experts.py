@@ -151,7 +151,9 @@ def test_score_uses_the_thread_but_none_of_its_votes(ptem, site, site_stores, tm
     posts = pd.read_parquet(site / "posts.parquet")[:60]
     posts = posts.assign(id=posts.id + 9000, parent_id=posts.parent_id + 9000)
     voted = posts.assign(id=posts.id + 100, parent_id=posts.parent_id + 100, score=posts.id % 40)
-    alone = posts.query("post_type_id == 2").assign(id=lambda a: a.id + 200, parent_id=lambda a: a.parent_id + 200)
+    alone = posts.query("post_type_id == 2").assign(
+        id=lambda a: a.id + 200, parent_id=lambda a: a.parent_id + 200
+    )
     pd.concat([posts, voted, alone]).to_parquet(tmp_path / "new.parquet")
     assert (
         ptem("score", site_stores("ptem"), tmp_path / "new.parquet", "--output", tmp_path / "out")[

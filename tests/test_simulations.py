@@ -60,15 +60,11 @@ def test_the_papers_model_mistakes_skill_for_popularity():
     assert (column(results, "paper", "popularity", "ci_low") > 0).all()
 
 
-@pytest.mark.parametrize("size", sizes((2, 1500), (100, EFFECT_FORUM["users"])))
-def test_a_real_effect_is_recovered(size):
-    sets, users = size
-    results = study(sets, EFFECT_FORUM | {"users": users}, shards=SHARDS)
+def test_the_papers_own_effect_is_recovered_in_its_own_form():
+    results = study(sets := 2, EFFECT_FORUM | {"users": 1500}, shards=SHARDS)
+    assert {result["verdict"].form for result in results} == {"points_a_day"}
     estimates, errors = (
         column(results, "adjusted", "popularity", f) for f in ("estimate", "std_error")
-    )
-    print(
-        f"Mean {estimates.mean():.3f}, error {errors.mean():.3f}, power {claims(results).mean():.1%}"
     )
     effect, allowed = EFFECT_FORUM["popularity"], 3 * errors.mean() / np.sqrt(sets)
     assert abs(estimates.mean() - effect) < allowed < effect

@@ -4,6 +4,7 @@ A shard's rows are ordered by user, time and id, and have `answer_id`, `question
 `display_name`, `time`, `votes`, `popularity` and `history`.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -39,6 +40,7 @@ def total_answers(posts: Posts, settings: Settings) -> Totals:
             F.expr("count(*) as answers"),
             # An answer costs some work even when it has no words.
             F.expr("sum(length + 1) as tokens"),
+            F.expr("sum(votes) as votes"),
             F.expr("count_if(votes > 0) as voted"),
             F.expr("count_if(votes != 1) as unusual"),
             F.expr("min(time) as first"),
@@ -48,13 +50,17 @@ def total_answers(posts: Posts, settings: Settings) -> Totals:
     bucket = F.expr(
         f"if(answers >= {settings.min_answers}, {bucket_of('user_id')}, null) as bucket"
     )
-    sums = (F.sum(name).alias(name) for name in ("answers", "tokens", "voted", "unusual"))
+    sums = (F.sum(name).alias(name) for name in ("answers", "tokens", "votes", "voted", "unusual"))
     others = map(F.expr, ("count(*) as users", "min(first) as first", "max(last) as last"))
     buckets = users.groupBy(bucket).agg(*sums, *others).collect()
     too_few = {"too_few_answers": sum(row.answers for row in buckets if row.bucket is None)}
-    return Totals.of(
-        buckets, ("answers", "users", "voted", "unusual"), posts.audit.dropped | too_few
-    )
+    totals = Totals.of(buckets, ("answers", "users", "votes"), posts.audit.dropped | too_few)
+    # Some forums start every answer at one vote.
+    kept = [row for row in buckets if row.bucket is not None]
+    voted = min(sum(row[name] for row in kept) for name in ("voted", "unusual"))
+    answers = totals.counts["answers"]
+    needed = max(min(FEWEST_VOTED, answers / 4), min(VOTED_SHARE * answers, PLENTY_VOTED))
+    return replace(totals, has_votes=voted >= needed)
 
 
 def _check(totals: Totals, settings: Settings) -> None:
@@ -66,15 +72,6 @@ def _check(totals: Totals, settings: Settings) -> None:
         )
         raise empty_corpus(cause if too_few else None, totals.dropped, settings)
     totals.check_topics("answers", settings)
-
-
-def _has_votes(totals: Totals) -> bool:
-    """Whether there are enough to model. Some forums start every answer at one vote."""
-    counts = totals.counts
-    needed = max(
-        min(FEWEST_VOTED, counts["answers"] / 4), min(VOTED_SHARE * counts["answers"], PLENTY_VOTED)
-    )
-    return min(counts["voted"], counts["unusual"]) >= needed
 
 
 def _origin(earliest_post: int, totals: Totals, settings: Settings) -> int:
@@ -154,6 +151,6 @@ def prepare_answers(posts: Posts, folder: Location, settings: Settings) -> Corpu
         first_time=totals.first_time,
         last_time=totals.last_time,
         has_vote_dates=votes is not None,
-        has_votes=_has_votes(totals),
+        has_votes=totals.has_votes,
         dropped=totals.dropped,
     )

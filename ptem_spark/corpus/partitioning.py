@@ -29,6 +29,8 @@ class Totals:
     first_time: int
     last_time: int
     dropped: dict[str, int]
+    has_votes: bool = False
+    """Enough of them to model."""
 
     @classmethod
     def of(cls, buckets: list[Row], counted: tuple[str, ...], dropped: dict[str, int]) -> "Totals":
