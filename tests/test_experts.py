@@ -151,8 +151,8 @@ def test_score_uses_the_thread_but_none_of_its_votes(ptem, site, site_stores, tm
     posts = pd.read_parquet(site / "posts.parquet")[:60]
     posts = posts.assign(id=posts.id + 9000, parent_id=posts.parent_id + 9000)
     voted = posts.assign(id=posts.id + 100, parent_id=posts.parent_id + 100, score=posts.id % 40)
-    alone = posts.query("post_type_id == 2").assign(
-        id=lambda a: a.id + 200, parent_id=lambda a: a.parent_id + 200
+    alone = posts.assign(id=posts.id + 200, parent_id=posts.parent_id + 200).query(
+        "post_type_id == 2"
     )
     pd.concat([posts, voted, alone]).to_parquet(tmp_path / "new.parquet")
     assert (
@@ -238,4 +238,5 @@ def test_experts_and_scores_hold_on_a_fifth_of_the_threads(spark, data, tmp_path
     share, rate = theirs.sum() / answers.best.sum(), theirs.mean()
     print(f"The top five write {share:.1%} of the best answers, and {rate:.1%} of theirs are best")
     if name.startswith("onstartups"):
-        assert (rows["score"]["value"] >= 0.69, share >= 0.16, rate >= 0.45) == (True, True, True)
+        assert rows["score"]["value"] >= 0.69
+        assert (share >= 0.16, rate >= 0.45) == (True, True)

@@ -13,7 +13,7 @@ from ptem_spark.models.ranking import ranked_in_topic
 
 LOWER_TENTH = NormalDist().inv_cdf(0.1)
 FEWEST_ANSWERS = 3
-HALF_LIFE = 548 * MICROS_PER_DAY
+HALF_LIFE = 730 * MICROS_PER_DAY
 """Of a standing, from the user's last answer."""
 SPECIAL_LEAD, SPECIAL_SHARE = math.log(1.2), 1 / 3
 EXPERT_ORDER = [("standing", "descending"), ("answers", "descending"), ("user_id", "ascending")]
