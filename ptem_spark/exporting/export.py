@@ -22,7 +22,8 @@ def _chosen(kind: str, wanted: Sequence[str], present: Sequence[str]) -> list[st
 
 class Export:
     def __init__(self, run: Run, tables: Sequence[str], figures: Sequence[str]) -> None:
-        self.run, self.view, drawn = run, RunView(run), figures_of(RunView(run))
+        self.run, self.view = run, RunView(run)
+        drawn = figures_of(self.view)
         self.tables = _chosen("table", tables, [n for n in run.table_names if n not in PRIVATE])
         self.figures = {name: drawn[name] for name in _chosen("figure", figures, list(drawn))}
         self.notes: list[str] = []

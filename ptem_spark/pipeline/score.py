@@ -20,7 +20,7 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.shard_files import TEXT_PARTS
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.models.ptem.prediction import ANSWER_FACTS, Predictor
+from ptem_spark.models.ptem.prediction import ANSWER_FACTS, Predictor, cell_columns
 from ptem_spark.pipeline.applying import applying
 from ptem_spark.pipeline.classify import question_topics
 from ptem_spark.pipeline.frames import run_frame, write_frame
@@ -112,7 +112,7 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
         .join(posts.answers(), "user_id", "semi")
         .groupBy("user_id")
         .agg(
-            F.sort_array(F.collect_list(F.struct(*_open_predictor(run).cell_columns))).alias(
+            F.sort_array(F.collect_list(F.struct(*cell_columns(run.record.vote_model)))).alias(
                 "cells"
             )
         )

@@ -13,6 +13,7 @@ from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.kernels.compiling import kernel
 from ptem_spark.kernels.lanes import aligned_zeros
 from ptem_spark.models.ptem.shard import Shard, Texts
+from ptem_spark.models.sample import of_shard
 
 DENSE_SHARE = 1 / 8
 """With more moved tokens than this share of the table's cells, the whole table is the cheaper way."""
@@ -57,7 +58,7 @@ def changes(
     for cells in (gained, lost):
         working.ravel()[cells] = word_topic.ravel()[cells]
     _spare.copy = weakref.ref(word_topic), key, working
-    return {f"gained/{shard.index}": gained, f"lost/{shard.index}": lost}
+    return of_shard(shard, gained=gained, lost=lost)
 
 
 @kernel

@@ -38,6 +38,12 @@ def word_counts(vocabulary: Vocabulary, documents: pa.RecordBatch) -> sparse.csr
     )
 
 
+def cell_columns(vote_model: VoteModel | None) -> list[str]:
+    """Those of `expertise` that a run's Predictor needs."""
+    own = ["log_vote_factor"] if vote_model else ["expertise", "expertise_sd"]
+    return ["topic", "interest", *own]
+
+
 @dataclass(frozen=True)
 class Predictor:
     vocabulary: Vocabulary
@@ -59,12 +65,6 @@ class Predictor:
             vote_model.prediction if vote_model else None,
             {row["term"]: row["estimate"] for row in rows if row["model"] == "paper"},
         )
-
-    @property
-    def cell_columns(self) -> list[str]:
-        """Those of `expertise` that it needs."""
-        own = ["log_vote_factor"] if self.prediction else ["expertise", "expertise_sd"]
-        return ["topic", "interest", *own]
 
     def by_cell(self, cells: pa.ListArray, name: str, elsewhere: Array | float) -> Array:
         """Authors by topics. `elsewhere` is for the topics that an author has no row for."""

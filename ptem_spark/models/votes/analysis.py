@@ -13,7 +13,7 @@ from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.summary import Verdict, VoteCheck, VoteModel
 from ptem_spark.models.votes import check, steps, survey, user_effects
 from ptem_spark.models.votes.effects import effect_of, spanning
-from ptem_spark.models.votes.estimation import MAX_CHANGE, QUANTILE, Estimates
+from ptem_spark.models.votes.estimation import MAX_CHANGE, QUANTILE, Estimates, Interval
 from ptem_spark.models.votes.headline import fit_headline
 from ptem_spark.models.votes.nested import VARIANCES
 from ptem_spark.models.votes.robustness import fit_variants
@@ -64,7 +64,7 @@ def coefficient_rows(model: str, found: Estimates) -> list[Coefficient]:
     for name in sorted(found.names, key=lambda name: name not in ("popularity", *VARIANCES)):
         error, values = found.error(name), found.term(name)
         if error and name in VARIANCES:
-            values = type(values)(*np.sqrt(np.maximum(values, 0)).tolist())
+            values = Interval(*np.sqrt(np.maximum(values, 0)).tolist())
             error = (values.high - values.low) / (2 * QUANTILE)
         if error:
             rows.append(Coefficient(model, name, values.estimate, error, values.low, values.high))

@@ -34,9 +34,10 @@ def fit_headline(engine: Engine, survey: Survey) -> Headline:
     )
     forms = {form: estimate(engine, design.with_(form=form), neutral) for form in HANDICAPS}
     best = max(forms, key=lambda form: forms[form].log_likelihood - HANDICAPS[form])
-    standing: set[Form] = {best}
-    if forms[best].log_likelihood - forms["log_points"].log_likelihood < CLEARLY_BETTER:
-        standing.add("log_points")
+    lead = forms[best].log_likelihood - forms["log_points"].log_likelihood
+    standing = [best]
+    if best != "log_points" and lead < CLEARLY_BETTER:
+        standing.append("log_points")
     if survey.answers < ANSWERS_FOR_PARABOLA:
         forms |= {form: profiled(engine, forms[form]) for form in sorted(standing)}
-    return Headline(forms[best], forms, [forms[form] for form in dict.fromkeys([best, *standing])])
+    return Headline(forms[best], forms, [forms[form] for form in standing])
