@@ -14,7 +14,7 @@ from benchmarks.measure import GB, print_table, run_job
 from benchmarks.scale import FIT, simulate
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.files.location import Location
-from ptem_spark.fit.program import program_of
+from ptem_spark.fit.trials import program_of
 from ptem_spark.models.base import Problem, Stage
 from ptem_spark.models.ptem.chain import Chain
 from ptem_spark.models.ptem.em import first_theta

@@ -28,7 +28,7 @@ from ptem_spark.engines.stages import Stages, state_file
 from ptem_spark.files.ipc import read_arrays, write_table
 from ptem_spark.files.location import Location
 from ptem_spark.fit.loop import Fitter
-from ptem_spark.fit.program import program_of
+from ptem_spark.fit.trials import program_of
 from ptem_spark.fit.writing import write_result
 from ptem_spark.models.base import Stage
 from ptem_spark.models.kinds import KINDS
@@ -90,7 +90,6 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1, p
     users, count = np.asarray(users), len(users)
     times = np.arange(count) if times is None else np.asarray(times)
     texts = [sorted(text) for text in texts]
-    repeats = [[text[:at].count(word) for at, word in enumerate(text)] for text in texts]
     tokens = pa.large_list(pa.int32())
     popularity = np.asarray(popularity, float)
     table = pa.table(
@@ -110,7 +109,6 @@ def make_corpus(folder, users, texts, votes, popularity, times=None, shards=1, p
             "points": popularity * (times / MICROS_PER_DAY + 1) if points is None else points,
             "hash_fraction": np.random.default_rng(0).random(count),
             "words": pa.array(texts, tokens),
-            "repeats": pa.array(repeats, tokens),
             "parts": pa.array([[0] * len(text) for text in texts], pa.large_list(pa.int8())),
             "title": pa.nulls(count, pa.string()),
             "tags": pa.nulls(count, pa.string()),

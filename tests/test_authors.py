@@ -43,9 +43,7 @@ def threads_table(threads):
         "best_id": pa.array(best, pa.string()),
     }
     zeros = np.zeros(len(threads), int)
-    return pa.table(
-        columns | {"words": tokens, "repeats": tokens, "hash_fraction": zeros * 1.0, "time": zeros}
-    )
+    return pa.table(columns | {"words": tokens, "hash_fraction": zeros * 1.0, "time": zeros})
 
 
 def chain_for(folder, threads, model, topics):

@@ -76,7 +76,6 @@ def test_every_row_is_accounted_for_and_popularity_counts_strictly_earlier_votes
     assert answers["answer_id"] == [2, 9, 10, 11]
     assert answers["votes"] == [4, 2, 0, 1]
     assert answers["words"] == [[0, 0, 1], [], [0, 1], [0, 1]]
-    assert answers["repeats"] == [[0, 1, 0], [], [0, 0], [0, 0]]
     assert answers["popularity"] == [0, 4 / 32, 4 / 32, 6 / 40]
     assert [fact["popularity_as_of"] for fact in answers["history"][0]] == [
         0,

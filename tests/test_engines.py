@@ -3,24 +3,27 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import psutil
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pyarrow import flight
 
-from ptem_spark.engines import channel, messages, probe
-from ptem_spark.engines.base import EngineLost, Program, ShardState, Sums
+from ptem_spark.engines import channel, probe, resident, staged
+from ptem_spark.engines.base import EngineLost, Program, ShardState
 from ptem_spark.engines.channel import Hub, Link
 from ptem_spark.engines.choice import EngineChoice
+from ptem_spark.engines.counts import SharedCounts
+from ptem_spark.engines.local import LocalEngine
+from ptem_spark.engines.relay import Tree
 from ptem_spark.engines.resident import ResidentEngine
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution
+from tests.relays import tasks_in_threads
 from tests.support import sizes
 
 LOOPBACK = {"bind": "127.0.0.1", "host": "127.0.0.1", "port": 0}
@@ -38,13 +41,32 @@ def toy_program():
     def fail(shard, state):
         raise ZeroDivisionError("a fault in the model")
 
-    return Program(int, ShardState, [5, 1, 4, 2, 3], (add, fail))
+    def grow(shard, state, *, counts):
+        copy = counts.borrow()
+        copy[shard : shard + 2] += copy[shard + 1] % 7 + 1
+        return {"counts": counts.give_back(copy, np.arange(shard, shard + 2), copy.size)}
+
+    def noise(number, *, size):
+        return {"noise": np.random.default_rng(number).random(size + number)}
+
+    return Program(int, ShardState, [5, 1, 4, 2, 3], (add, fail, grow, noise))
+
+
+@pytest.fixture
+def relaying(spark):
+    """With one child each, the second of two tasks syncs through the first."""
+    conf = spark.sparkContext._conf.set("spark.ptem.fanOut", "1")
+    yield
+    conf._jconf.remove("spark.ptem.fanOut")
 
 
 @pytest.mark.parametrize("name", ["local", "staged", "resident"])
-def test_engines_keep_state_add_floats_in_shard_order_and_pass_faults_on(spark, tmp_path, name):
+def test_engines_keep_state_sync_counts_share_out_jobs_and_pass_faults_on(
+    spark, relaying, tmp_path, monkeypatch, name
+):
+    monkeypatch.setattr(staged, "LONGEST_LOG", 3)
     program = toy_program()
-    add, fail = program.steps
+    add, fail, grow, noise = program.steps
     choice = EngineChoice(spark.sparkContext, Execution(engine=name), Location.of(tmp_path))
     with closing(choice.open(program)) as engine:
         amount = np.zeros(2000, np.int32)
@@ -53,8 +75,53 @@ def test_engines_keep_state_add_floats_in_shard_order_and_pass_faults_on(spark, 
             result = engine.run(add, amount=amount)
         assert result["total"][:4].tolist() == [15, 10, 5, 0]
         assert result["float"] == 1e16 + 1.0 - 1e16 + 1.0 + 3.0
+
+        counts, expected = SharedCounts.zeros(1000, 16), np.zeros((1000, 16), int)
+        for _ in range(5):
+            counts.add(engine.run(grow, counts=counts)["counts"])
+            gains = expected[1:6] % 7 + 1
+            expected[:5] += gains
+            expected[1:6] += gains
+        np.testing.assert_array_equal(counts.table, expected)
+
+        # These are too large for staged to collect.
+        for number, done in enumerate(engine.share_out(noise, 3, size=20_000)):
+            np.testing.assert_array_equal(done["noise"], noise(number, size=20_000)["noise"])
         with pytest.raises((ZeroDivisionError, RuntimeError), match="a fault in the model"):
             engine.run(fail)
+
+
+@pytest.mark.parametrize("tasks, fan_out", [(1, 4), (4, 4), (5, 4), (23, 2), (23, 4)])
+def test_a_tree_of_tasks_gives_what_one_process_does(tasks, fan_out):
+    def draw(shard, state):
+        return {"float": np.random.default_rng(shard).normal(size=3) * 10.0**shard}
+
+    program = Program(int, ShardState, [1] * 23, (draw,))
+    with tasks_in_threads(program, Tree(tasks, fan_out), encrypted=tasks == 5) as engine:
+        found = engine.run(draw)["float"]
+        assert len(engine.hub.gather(0)) == min(tasks, fan_out)
+    np.testing.assert_array_equal(found, LocalEngine(program).run(draw)["float"])
+
+
+def test_tasks_that_cannot_reach_each_other_sync_with_the_driver(
+    spark, relaying, tmp_path, monkeypatch
+):
+    def serve_with_a_closed_port(*arguments, **options):
+        below = Hub.below
+
+        def closed(*given):
+            (hub := below(*given)).shutdown()
+            return hub
+
+        with mock.patch.object(Hub, "below", closed):
+            return serve(*arguments, **options)
+
+    serve, program = resident._serve, toy_program()
+    monkeypatch.setattr(resident, "_serve", serve_with_a_closed_port)
+    choice = EngineChoice(spark.sparkContext, Execution(engine="resident"), Location.of(tmp_path))
+    with closing(choice.open(program)) as engine:
+        assert engine.run(program.steps[0], amount=1)["total"][0] == 5
+        assert len(engine.hub.gather(0)) == 2
 
 
 @pytest.mark.parametrize("steps", sizes(12, 500))
@@ -69,35 +136,6 @@ def test_staged_keeps_nothing_from_old_steps(spark, tmp_path, steps):
     assert len(Location.of(context._temp_dir).files()) == 0
     engine.close()
     assert Location.of(tmp_path).files() == []
-
-
-@settings(derandomize=True, deadline=None, database=None, max_examples=30)
-@given(st.lists(st.tuples(st.sampled_from([10, 1024, 3000]), st.floats(0, 1)), max_size=6))
-def test_commands_arrive_as_they_were_sent(stream):
-    sender, receiver, random = messages.Commands(), messages.Commands(), np.random.default_rng(0)
-    for size, density in stream:
-        counts = (random.integers(-9, 9, (size, 2)) * (random.random((size, 2)) < density)).astype(
-            np.int32
-        )
-        step, shared = receiver.decode(
-            sender.encode("sweep", {"counts": counts, "x": 0.1, "key": "é"})
-        )
-        assert (step, shared["x"], shared["key"], shared["counts"].dtype) == (
-            "sweep",
-            0.1,
-            "é",
-            np.int32,
-        )
-        np.testing.assert_array_equal(shared["counts"], counts)
-
-
-def test_few_changes_travel_in_few_bytes():
-    commands, counts, sums = messages.Commands(), np.ones((1000, 32), np.int32), Sums()
-    assert commands.encode("sweep", {"counts": counts}).size > counts.nbytes
-    counts[3, 4] += 1
-    sums.add(0, {"change": counts - 1})
-    assert commands.encode("sweep", {"counts": counts}).size < 3000
-    assert messages.encode_sums(sums).size < 3000
 
 
 @pytest.mark.parametrize("encrypted", [False, True])

@@ -12,10 +12,9 @@ from scipy import integrate, special, stats
 from ptem_spark.kernels.lanes import padded
 from ptem_spark.kernels.randomness import open_stream, standard_normal, uniform
 from ptem_spark.models.base import Problem
-from ptem_spark.models.ptem import cells, moves
+from ptem_spark.models.ptem import cells
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.shard import Texts
-from ptem_spark.models.ptem.word_term import multiply_words
+from ptem_spark.models.ptem.word_term import Text, multiply_words
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
 from tests.support import make_corpus, simulated_corpus, stage_for
@@ -140,9 +139,9 @@ def test_word_term_is_equation_3_6(length, topic_count, gamma, largest, seed):
     gamma = np.maximum(gamma * random.exponential(size=words), 1e-6).astype(np.float32)
     masses = others.sum(axis=0) + gamma.sum(dtype=float)
     fractions, powers = np.empty(width, np.float32), np.empty(width, np.int32)
-    texts = Texts(np.array([0, 1]), np.array([0, length]), text, repeats)
+    given = Text(text, np.empty(length, np.int32))
 
-    multiply_words(texts, 0, own, counts, masses.astype(np.float32), gamma, fractions, powers)
+    multiply_words(given, own, counts, masses.astype(np.float32), gamma, fractions, powers)
 
     found = np.log(fractions.astype(float)) + (powers - powers[0]) * np.log(2)
     exact = np.log(others[text] + gamma[text, None] + repeats[:, None]).sum(axis=0)
@@ -185,9 +184,9 @@ def test_streams_are_uniform_and_normal():
     )
 
 
-@pytest.mark.parametrize("dense_share", [0, 0.03, 1])
-def test_synced_counts_equal_a_recount(tmp_path, monkeypatch, dense_share):
-    monkeypatch.setattr(moves, "DENSE_SHARE", dense_share)
+@pytest.mark.parametrize("copying_share", [0, 1])
+def test_synced_counts_equal_a_recount(tmp_path, monkeypatch, copying_share):
+    monkeypatch.setattr("ptem_spark.engines.counts.COPYING_SHARE", copying_share)
     corpus, _ = simulated_corpus(tmp_path, Simulation(words_per_answer=3, gamma=0.5), shards=5)
     chain = Chain(stage_for(Problem(corpus, Settings(), 7)))
     chain.initialize()
@@ -203,4 +202,6 @@ def test_synced_counts_equal_a_recount(tmp_path, monkeypatch, dense_share):
         chain.sweep(np.array([-0.5, 0.2, 0.5, 0.7]))
         assert not np.array_equal(before, chain.word_topic)
         np.testing.assert_array_equal(chain.word_topic, chain.engine.run(by_hand)["counts"])
-        np.testing.assert_array_equal(chain.topic_tokens, chain.padded_counts.sum(axis=0))
+        np.testing.assert_array_equal(
+            chain.word_counts.column_sums[:7], chain.word_topic.sum(axis=0)
+        )

@@ -78,7 +78,7 @@ def test_search_widens_past_either_edge(best):
         assert topics not in tried
         return tried.setdefault(topics, abs(np.log(topics / best)))
 
-    try_counts(eaic, [], documents=1000)
+    try_counts(lambda counts: list(map(eaic, counts)), [], documents=1000)
     assert min(tried, key=tried.get) == pytest.approx(best, rel=0.08)
     assert len(tried) < 16
 

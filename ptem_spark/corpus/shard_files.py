@@ -2,8 +2,8 @@
 
 A shard is an Arrow file with a row for each document, which is an answer or a thread. Besides the
 model's own columns it has its question's `title` and `tags`, `hash_fraction` (a uniform number fixed by
-an id), and three lists with an item for each token: `words` (in rising order), `repeats` (how often the
-word came before in the document) and `parts` (where the token is from).
+an id), and two lists with an item for each token: `words` (in rising order) and `parts` (where the
+token is from).
 
 A draft keeps its words as codes into its own list of spellings, so the later passes handle each
 spelling once and each token as an integer.
@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array, Arrays, offsets_of
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.files.ipc import read_table, write_table
 from ptem_spark.files.location import Location
@@ -29,7 +29,7 @@ OWN, OPENING, TITLE, COPY = range(4)
 """A token's part: the document's own text, its question's first words or title, or a title's copy."""
 TEXT_PARTS = {"text": OWN, "opening_text": OPENING, "title_text": TITLE}
 TITLE_WEIGHT = 5
-TOKEN_COLUMNS = ("words", "repeats", "parts")
+TOKEN_COLUMNS = ("words", "parts")
 
 Arrange = Callable[[int, pa.Table], pa.Table]
 """Makes a shard's rows into its documents, in a fixed order, each with some of TEXT_PARTS."""
@@ -86,51 +86,57 @@ def write_drafts(
         yield pa.record_batch({"spelling": spellings.cast(pa.string()), "count": counts})
 
 
-def _sorted_tokens(draft: pa.Table, numbering: pa.Table) -> tuple[Array, Array, Array, Array]:
-    """The document, number and part of each token that has a number, and which repeat the last."""
+def _numbered_tokens(draft: pa.Table, numbering: pa.Table) -> Array:
+    """For each token that has a number, a key that orders it by document, number and part."""
     text = draft["text"].chunk(0)
     places = pc.index_in(text.values.dictionary, numbering["spelling"])
-    number_by_code = numbering["number"].take(places).fill_null(-1).to_numpy().astype(np.int64)
-    numbers = number_by_code[text.values.indices.to_numpy()]
-    parts = draft["parts"].chunk(0).values.to_numpy()
-    keys = (pc.list_parent_indices(text).to_numpy() << 32 | numbers << 2 | parts)[numbers >= 0]
-    copies = keys[keys & 3 == TITLE] | COPY
-    keys = np.concatenate([keys, *[copies] * (TITLE_WEIGHT - 1)])
-    keys.sort()
-    repeated = np.diff(keys >> 2, prepend=-1) == 0
-    return (
-        keys >> 32,
-        (keys >> 2 & 2**30 - 1).astype(np.int32),
-        (keys & 3).astype(np.int8),
-        repeated,
-    )
+    number_by_code = numbering["number"].take(places).fill_null(-1).to_numpy()
+    numbers = (number_by_code << 2).take(text.values.indices.to_numpy())
+    numbers |= draft["parts"].chunk(0).values.to_numpy()
+    keys = np.repeat(np.arange(len(draft)) << 32, np.diff(text.offsets.to_numpy()))
+    keys |= numbers
+    return np.asarray(keys[numbers >= 0])
+
+
+def _numbers_in(keys: Array) -> Array:
+    return keys.astype(np.int32) >> 2
 
 
 def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> Arrays:
     """The lemmas in a draft, and the number of its documents that contain each."""
-    _, numbers, _, repeated = _sorted_tokens(read_table(_draft_file(folder, shard)), lemmas)
-    counts = np.bincount(numbers[~repeated])
+    keys = _numbered_tokens(read_table(_draft_file(folder, shard)), lemmas)
+    keys |= 3
+    keys.sort()
+    counts = np.bincount(_numbers_in(keys)[np.diff(keys, prepend=-1) != 0])
     present = np.flatnonzero(counts)
     return {"lemmas": present, "documents": counts[present]}
 
 
 def shard_of(draft: pa.Table, words: pa.Table) -> pa.Table:
     """With only the vocabulary's words."""
-    documents, numbers, parts, repeated = _sorted_tokens(draft, words)
-    position = np.arange(len(numbers), dtype=np.int32)
-    repeats = position - np.maximum.accumulate(np.where(repeated, 0, position))
-    starts = offsets_of(np.bincount(documents, minlength=len(draft)))
+    keys = _numbered_tokens(draft, words)
+    copies = keys[keys.astype(np.int8) & 3 == TITLE] | COPY
+    keys = np.concatenate([keys, *[copies] * (TITLE_WEIGHT - 1)])
+    keys.sort()
+    starts = np.searchsorted(keys, np.arange(len(draft) + 1) << 32)
     table = draft.drop_columns(["text", "parts"])
-    for name, values in zip(TOKEN_COLUMNS, (numbers, repeats, parts), strict=True):
+    for name, values in zip(
+        TOKEN_COLUMNS, (_numbers_in(keys), keys.astype(np.int8) & 3), strict=True
+    ):
         table = table.append_column(name, pa.LargeListArray.from_arrays(starts, values))
     return table
 
 
+def count_tokens(shard: pa.Table) -> int:
+    """A title's copies are not counted."""
+    return int(np.count_nonzero(shard["parts"].chunk(0).values.to_numpy() != COPY))
+
+
 def finish_shard(shard: int, folder: Location, words: pa.Table) -> Arrays:
-    """Writes the shard, and returns its number of tokens. A title's copies are not counted."""
+    """Writes the shard, and returns its number of tokens."""
     table = shard_of(read_table(_draft_file(folder, shard)), words)
     write_table(shard_file(folder, shard), table)
-    return {"tokens": np.array((table["parts"].chunk(0).values.to_numpy() != COPY).sum())}
+    return {"tokens": np.array(count_tokens(table))}
 
 
 def delete_drafts(folder: Location, shards: int) -> None:

@@ -4,7 +4,7 @@ import html
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib import resources
 
 import numpy as np
@@ -26,7 +26,7 @@ WORD = {
 }
 LETTER = regex.compile(r"\p{L}")
 LONGEST_WORD = 40
-LONGEST_CACHED = 64
+MOST_CACHED, LONGEST_CACHED = 2**19, 64
 """Where a script has no spaces, a run between two of them is a whole paragraph."""
 
 
@@ -65,14 +65,28 @@ class TextRules:
         return self.tokens == "terms"
 
 
+class _Remembered(dict[str, str]):
+    """Unlike `lru_cache`, it keeps no order, and leaves out long chunks without a call in Python."""
+
+    def __init__(self, words_of: Callable[[str], str]) -> None:
+        self._words_of = words_of
+
+    def __missing__(self, chunk: str) -> str:
+        if len(self) == MOST_CACHED:
+            self.clear()
+        words = self._words_of(chunk)
+        return self.setdefault(chunk, words) if len(chunk) <= LONGEST_CACHED else words
+
+
 @cache
-def _splitter(rules: TextRules) -> Callable[[str], tuple[str, ...]]:
+def _known_chunks(rules: TextRules) -> _Remembered:
+    """The words of each run between two spaces."""
     word, stopped = WORD[rules.tokens], stop_words(rules.language) | set(rules.stop_words)
     unescape, url, shortest = (
         (terms.as_typed, terms.URL, 1) if rules.finds_terms else (html.unescape, URL, 2)
     )
 
-    def words_of(chunk: str) -> tuple[str, ...]:
+    def words_of(chunk: str) -> str:
         text = _folded(unescape(chunk), rules.language)
         if rules.finds_terms and not text.isascii():
             text = unspaced.with_spaces(text)
@@ -81,7 +95,7 @@ def _splitter(rules: TextRules) -> Callable[[str], tuple[str, ...]]:
             parts = [url.sub("", part) for part in parts]
             if rules.finds_terms:
                 parts = [terms.SUFFIX.sub("", part) for part in parts]
-        return tuple(
+        return " ".join(
             found
             for part in parts
             for found in word.findall(part)
@@ -90,28 +104,27 @@ def _splitter(rules: TextRules) -> Callable[[str], tuple[str, ...]]:
             and LETTER.search(found)
         )
 
-    cached = lru_cache(maxsize=2**18)(words_of)
-    return lambda chunk: cached(chunk) if len(chunk) <= LONGEST_CACHED else words_of(chunk)
+    return _Remembered(words_of)
 
 
-def _words(texts: pa.Array, rules: TextRules) -> pa.ListArray:
+def _words(texts: pa.Array, rules: TextRules) -> pa.Array:
     chunks = pc.ascii_split_whitespace(texts)
     # Text repeats itself, so Python sees each distinct run between spaces once.
     coded = chunks.flatten().dictionary_encode()
-    words_by_code = pa.array(
-        list(map(_splitter(rules), coded.dictionary.to_pylist())), pa.list_(pa.string())
+    by_code = pa.array(
+        map(_known_chunks(rules).__getitem__, coded.dictionary.to_pylist()), pa.string()
     )
-    words_by_chunk = words_by_code.take(coded.indices)
-    first_chunk = offsets_of(pc.list_value_length(chunks).to_numpy())
-    first_word = words_by_chunk.offsets.to_numpy()[first_chunk].astype(np.int32)
-    return pa.ListArray.from_arrays(first_word, words_by_chunk.flatten())
+    has_words = np.asarray(pc.not_equal(by_code, ""))[coded.indices.to_numpy()]
+    starts = offsets_of(has_words)[offsets_of(pc.list_value_length(chunks).to_numpy())]
+    words = by_code.take(coded.indices.filter(has_words))
+    return pc.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), words), " ")
 
 
 def _lines(texts: pa.Array, rules: TextRules) -> pa.Array:
     if not rules.finds_terms:
-        return pc.binary_join(_words(texts, rules), " ")
+        return _words(texts, rules)
     lines = pc.split_pattern(terms.without_stray_letters(texts, stop_words(rules.language)), "\n")
-    spelled = pc.binary_join(_words(lines.flatten(), rules), " ")
+    spelled = _words(lines.flatten(), rules)
     return joined(lines.offsets.to_numpy(), spelled, pc.not_equal(spelled, ""), "\n")
 
 

@@ -1,10 +1,11 @@
-"""The Arrow Flight channel between the driver and its resident tasks.
+"""The Arrow Flight channel between the driver and its resident tasks, and among those tasks.
 
-A task hands in its result and takes its next command in one call, which the driver answers
-within a few seconds whether or not it has one. So no wait on either side is without a time-out.
+A task hands in its result and takes its next command in one call, which its hub answers within a
+few seconds whether or not it has one. So no wait on either side is without a time-out.
 """
 
 import hmac
+import json
 import secrets
 import threading
 import time
@@ -15,23 +16,32 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import flight
 
-from ptem_spark.engines.base import EngineLost, Unreachable
+from ptem_spark.engines.base import EngineLost, NoRelay, Unreachable
 from ptem_spark.engines.certificates import HOST_NAME, make_certificate
 
 TOKEN_HEADER = "x-ptem-token"
-POLL_SECONDS = 2.0
+POLL_SECONDS, LEAVE_SECONDS = 2.0, 10.0
 STOP = b"stop"
 
 
 @dataclass(frozen=True)
 class Address:
-    """All that a task needs to join. It reaches the task inside Spark's own closure."""
+    """All that a task needs to join. It comes in Spark's own closure, or through this channel."""
 
     host: str
     port: int
     token: bytes
     certificate: bytes | None
     timeout: float
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), default=bytes.decode)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Address":
+        own = json.loads(text)
+        certificate = own["certificate"] and own["certificate"].encode()
+        return cls(**own | {"token": own["token"].encode(), "certificate": certificate})
 
 
 def _location(host: str, port: int, encrypted: bool) -> flight.Location:
@@ -51,7 +61,7 @@ class _TokenCheck(flight.ServerMiddlewareFactory):  # type: ignore[misc]
 
 
 class Hub(flight.FlightServerBase):  # type: ignore[misc]
-    """The driver's end."""
+    """The end of the driver, or of a task that has others below it."""
 
     def __init__(
         self, tasks: int, *, bind: str, host: str, port: int, encrypted: bool, timeout: float
@@ -61,13 +71,24 @@ class Hub(flight.FlightServerBase):  # type: ignore[misc]
         self._number, self._command = 0, pa.py_buffer(b"")
         self._results: dict[int, pa.Buffer] = {}
         self._failure: BaseException | None = None
-        self._closed = False
+        self._closed, self._dismissed = False, set[int]()
         super().__init__(
             _location(bind, port, encrypted),
             tls_certificates=[pair] if pair else None,
             middleware={"token": _TokenCheck(token)},
         )
         self.address = Address(host, self.port, token, pair[0] if pair else None, timeout)
+
+    @classmethod
+    def below(cls, driver: Address, tasks: int, host: str) -> "Hub":
+        """As safe as the driver's, on any free port."""
+        encrypted = driver.certificate is not None
+        try:
+            return cls(
+                tasks, bind=host, host=host, port=0, encrypted=encrypted, timeout=driver.timeout
+            )
+        except pa.ArrowException as error:
+            raise NoRelay(f"A task cannot listen on {host}: {error}") from None
 
     def do_action(self, context: Any, action: flight.Action) -> Iterator[pa.Buffer]:
         task, done = map(int, action.type.split())
@@ -76,8 +97,11 @@ class Hub(flight.FlightServerBase):  # type: ignore[misc]
                 self._results[task] = action.body
                 self._changed.notify_all()
             self._changed.wait_for(lambda: self._closed or self._number > done, POLL_SECONDS)
-            replies = [self._command] if self._number > done else []
-            return iter([pa.py_buffer(STOP)] if self._closed else replies)
+            if not self._closed:
+                return iter([self._command] if self._number > done else [])
+            self._dismissed.add(task)
+            self._changed.notify_all()
+            return iter([pa.py_buffer(STOP)])
 
     def gather(self, timeout: float) -> list[pa.Buffer]:
         """Every task's answer to the last command. Before any command, waits for all to join."""
@@ -90,8 +114,10 @@ class Hub(flight.FlightServerBase):  # type: ignore[misc]
             missing = self._tasks - len(self._results)
             raise self._failure or EngineLost(f"{missing} tasks did not answer in {timeout:g} s.")
 
-    def send(self, command: pa.Buffer) -> None:
+    def send(self, command: pa.Buffer, tasks: int | None = None) -> None:
+        """With `tasks`, only that many of the first go on with this hub."""
         with self._changed:
+            self._tasks = tasks or self._tasks
             self._number, self._command, self._results = self._number + 1, command, {}
             self._changed.notify_all()
 
@@ -104,6 +130,17 @@ class Hub(flight.FlightServerBase):  # type: ignore[misc]
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+
+    def close(self) -> None:
+        self.dismiss()
+        with self._changed:
+            self._changed.wait_for(
+                lambda: len(self._dismissed) >= self._tasks or self._failure, POLL_SECONDS
+            )
+        # Shutting down waits for every connection, and a frozen executor never closes its own.
+        stopping = threading.Thread(target=self.shutdown, daemon=True)
+        stopping.start()
+        stopping.join(LEAVE_SECONDS)
 
 
 class Link:

@@ -3,7 +3,7 @@
 from pyspark import SparkContext
 
 from ptem_spark.common.progress import log
-from ptem_spark.engines.base import Engine, Program, Unreachable
+from ptem_spark.engines.base import Engine, NoRelay, Program, Unreachable
 from ptem_spark.engines.executors import is_on
 from ptem_spark.engines.local import LocalEngine
 from ptem_spark.engines.staged import StagedEngine
@@ -19,6 +19,7 @@ class EngineChoice:
     def __init__(self, context: SparkContext, execution: Execution, scratch: Location) -> None:
         self.context, self._execution, self._scratch = context, execution, scratch
         self.name: str = execution.engine
+        self._relays = True
         is_dynamic = is_on(context, "spark.dynamicAllocation.enabled") and not is_local(
             context.master
         )
@@ -43,7 +44,11 @@ class EngineChoice:
 
             may_fall_back = self._execution.engine == "auto"
             try:
-                return ResidentEngine(self.context, program, self._execution.timeout)
+                return ResidentEngine(self.context, program, self._execution.timeout, self._relays)
+            except NoRelay as error:
+                log.warning("%s Every task will sync with the driver, which is slower.", error)
+                self._relays = False
+                return self.open(program)
             except Unreachable as error:
                 if not may_fall_back:
                     raise

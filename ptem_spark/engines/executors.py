@@ -6,7 +6,7 @@ import time
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 
-from ptem_spark.engines.base import EngineLost, Unreachable
+from ptem_spark.engines.base import EngineLost, NoRelay, Unreachable
 from ptem_spark.spark.private import count_slots
 
 PYTHON_ERROR = re.compile(r"^(?:\w+\.)*([A-Z]\w+): (.*)", re.M)
@@ -44,7 +44,7 @@ def explain_failure(error: Py4JJavaError) -> Exception:
     if not (causes := PYTHON_ERROR.findall(trace.partition("\n\tat ")[0])):
         return EngineLost(f"Spark lost a task: {report.splitlines()[0][:300]}")
     name, message = causes[-1]
-    for kind in (EngineLost, Unreachable):
+    for kind in (EngineLost, NoRelay, Unreachable):
         if name == kind.__name__:
             return kind(message)
     return RuntimeError(f"A Spark task failed with {name}: {message}")

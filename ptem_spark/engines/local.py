@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 from ptem_spark.common.arrays import Arrays
-from ptem_spark.engines.base import Program, Shared, Step, Sums
+from ptem_spark.engines.base import Program, Results, Shared, Step, Sums, by_job, do_job
 
 
 class LocalEngine:
@@ -16,15 +16,20 @@ class LocalEngine:
         self._order = shards or program.groups(1)[0]
         self._shards = {index: program.open_shard(index) for index in self._order}
         self._states = {index: program.state() for index in self._order}
-        self._helpers = min(threads or os.cpu_count() or 1, len(self._order)) - 1
-        self._pool = ThreadPoolExecutor(max(self._helpers, 1), "ptem-shards")
+        self._threads = threads or os.cpu_count() or 1
+        self._pool = ThreadPoolExecutor(self._threads, "ptem-shards")
 
-    def run(self, step: Step, /, **shared: Shared) -> Arrays:
+    def run(self, step: Step, /, **shared: Shared) -> Results:
         return Sums.total(self.partial_sums(step, shared))
 
-    def partial_sums(self, step: Step, shared: dict[str, Shared]) -> list[Sums]:
-        """What each thread added up."""
-        waiting = deque(self._order)
+    def share_out(self, job: Step, count: int, /, **shared: Shared) -> list[Arrays]:
+        return by_job(Sums.total(self.partial_sums(job, shared, range(count))), count)
+
+    def partial_sums(
+        self, step: Step, shared: dict[str, Shared], jobs: range | None = None
+    ) -> list[Sums]:
+        """What each thread added up, over the shards or else over some jobs."""
+        waiting = deque(self._order if jobs is None else jobs)
 
         def take_next() -> int | None:
             with suppress(IndexError):
@@ -34,10 +39,13 @@ class LocalEngine:
         def work() -> Sums:
             sums = Sums()
             for index in iter(take_next, None):
-                sums.add(index, step(self._shards[index], self._states[index], **shared))
+                if jobs is None:
+                    sums.add(index, step(self._shards[index], self._states[index], **shared))
+                else:
+                    sums.add(index, do_job(step, index, **shared))
             return sums
 
-        helping = [self._pool.submit(work) for _ in range(self._helpers)]
+        helping = [self._pool.submit(work) for _ in range(min(self._threads, len(waiting)) - 1)]
         try:
             return [work(), *(helper.result() for helper in helping)]
         finally:

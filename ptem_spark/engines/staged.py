@@ -2,67 +2,147 @@
 
 Each shard's state is a file in scratch, a new one for every step that changes it. So a job has no
 lineage and no shuffle, a retried task finds its input untouched, and a lost executor loses nothing.
+Shared counts and large results are files too, which spares the driver's JVM and its limits.
 """
 
 import secrets
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
+import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import Broadcast, SparkContext
 
 from ptem_spark.common.arrays import Arrays
-from ptem_spark.engines.base import Program, Shared, Step, Sums
+from ptem_spark.engines import messages
+from ptem_spark.engines.base import Program, Results, Shared, Step, Sums, by_job, do_job
+from ptem_spark.engines.counts import SharedCounts
 from ptem_spark.engines.executors import explain_failure
 from ptem_spark.files.ipc import read_arrays, write_arrays
 from ptem_spark.files.location import Location
 from ptem_spark.spark.workers import lighten_worker
 
 VERSIONS_KEPT = 2
+LONGEST_LOG = 16
+"""A worker that is new reads a whole log, so one is begun afresh after this many entries."""
+LARGEST_COLLECTED = 2**16
+SUMS_AT_ONCE = 8
 
 
-def _step_shards(
+class _Replay:
+    def __init__(self) -> None:
+        self.reader, self.entries, self.counts = messages.CommandReader(), 0, dict[str, Shared]()
+
+
+@lru_cache(maxsize=1)
+def _replay_of(folder: Location) -> _Replay:
+    return _Replay()
+
+
+@dataclass(frozen=True)
+class _Log:
+    """The shared counts, and then their changes. A worker reads only the entries that are new to it."""
+
+    folder: Location
+    entries: int = 0
+
+    def counts(self) -> dict[str, Shared]:
+        replay = _replay_of(self.folder)
+        try:
+            for entry in range(replay.entries, self.entries):
+                replay.counts = replay.reader.decode((self.folder / str(entry)).map()).shared
+                replay.entries += 1
+        except BaseException:
+            _replay_of.cache_clear()
+            raise
+        return replay.counts
+
+
+def _step_shard(
+    program: Program, step: Step, folder: Location, version: int, index: int, /, **shared: Shared
+) -> Results:
+    state = program.state(read_arrays(folder / f"{version}-{index}") if version else None)
+    result = step(program.open_shard(index), state, **shared)
+    write_arrays(folder / f"{version + 1}-{index}", vars(state))
+    (folder / f"{version + 1 - VERSIONS_KEPT}-{index}").delete()
+    return result
+
+
+def _work(
     groups: Iterator[list[int]],
-    program: Program,
-    step: Step,
+    work: Callable[..., Results],
     shared: "Broadcast[dict[str, Shared]]",
-    folder: Location,
-    version: int,
-) -> Iterator[Sums]:
+    log: _Log | None,
+    results: Location,
+) -> Iterator[bytes | Location]:
     lighten_worker()
-    sums = Sums()
-    for index in (index for group in groups for index in group):
-        state = program.state(read_arrays(folder / f"{version}-{index}") if version else None)
-        sums.add(index, step(program.open_shard(index), state, **shared.value))
-        write_arrays(folder / f"{version + 1}-{index}", vars(state))
-        (folder / f"{version + 1 - VERSIONS_KEPT}-{index}").delete()
-    yield sums
+    sums, values = Sums(), shared.value | (log.counts() if log else {})
+    for number in (number for group in groups for number in group):
+        sums.add(number, work(number, **values))
+    if (message := messages.encode_sums(sums)).size <= LARGEST_COLLECTED:
+        yield message.to_pybytes()
+    else:
+        (file := results / secrets.token_hex(8)).write(message)
+        yield file
+
+
+def _sum_of(parts: list[bytes | Location]) -> Sums:
+    return Sums.merged(
+        messages.decode_sums(part.map() if isinstance(part, Location) else pa.py_buffer(part))
+        for part in parts
+    )
 
 
 class StagedEngine:
     def __init__(self, context: SparkContext, program: Program, scratch: Location) -> None:
         self._context, self._program = context, program
         self._folder, self._version = scratch / f"staged-{secrets.token_hex(4)}", 0
+        self._log, self._writer = _Log(self._folder / "counts"), messages.CommandWriter()
 
-    def run(self, step: Step, /, **shared: Shared) -> Arrays:
-        groups = self._program.groups(self._context.defaultParallelism)
-        values = self._context.broadcast(shared)
-        work = partial(
-            _step_shards,
-            program=self._program,
-            step=step,
-            shared=values,
-            folder=self._folder,
-            version=self._version,
-        )
+    def _logged(self, counts: dict[str, Shared]) -> _Log:
+        if self._log.entries == LONGEST_LOG:
+            self._log.folder.delete()
+            self._log = _Log(self._folder / f"counts-{secrets.token_hex(4)}")
+            self._writer = messages.CommandWriter()
+        entry = self._writer.encode(messages.Command("", counts))
+        (self._log.folder / str(self._log.entries)).write(entry)
+        self._log = _Log(self._log.folder, self._log.entries + 1)
+        return self._log
+
+    def _in_tasks(
+        self, each: Callable[..., Results], groups: list[list[int]], shared: dict[str, Shared]
+    ) -> Results:
+        counts = {name: own for name, own in shared.items() if isinstance(own, SharedCounts)}
+        values = self._context.broadcast({n: own for n, own in shared.items() if n not in counts})
+        log, results = self._logged(dict(counts)) if counts else None, self._folder / "results"
+        work = partial(_work, work=each, shared=values, log=log, results=results)
         try:
             parts = self._context.parallelize(groups, len(groups)).mapPartitions(work).collect()
         except Py4JJavaError as error:
             raise explain_failure(error) from error
         finally:
             values.destroy()
+        with ThreadPoolExecutor(SUMS_AT_ONCE) as pool:
+            shares = (parts[start::SUMS_AT_ONCE] for start in range(SUMS_AT_ONCE))
+            total = Sums.total(pool.map(_sum_of, shares))
+        if any(isinstance(part, Location) for part in parts):
+            results.delete()
+        return total
+
+    def run(self, step: Step, /, **shared: Shared) -> Results:
+        # The other steps would only make the job's closure larger.
+        each = partial(
+            _step_shard, replace(self._program, steps=()), step, self._folder, self._version
+        )
+        total = self._in_tasks(each, self._program.groups(self._context.defaultParallelism), shared)
         self._version += 1
-        return Sums.total(parts)
+        return total
+
+    def share_out(self, job: Step, count: int, /, **shared: Shared) -> list[Arrays]:
+        groups = [[number] for number in range(count)]
+        return by_job(self._in_tasks(partial(do_job, job), groups, shared), count)
 
     def close(self) -> None:
         self._folder.delete()

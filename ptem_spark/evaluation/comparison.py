@@ -93,7 +93,7 @@ class Comparison:
         if len(given := self.settings.topic_counts) == 1:
             return given[0]
         with self._open(self.threads, AT) as fitter:
-            return fitter.search()[0].problem.topic_count
+            return fitter.search()[0]
 
     def _score(
         self, kind: ModelKind, test: HeldOutQuestions, heldout: HeldOut | None

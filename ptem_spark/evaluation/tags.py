@@ -54,7 +54,7 @@ class TaggedSample:
     def fitted_topics(self, engine: Engine, code: ShardCode, topic_count: int) -> Array:
         """The documents of the engine's chain, by thread and topic."""
         step, ids = FileSteps(code).topics_of_threads, json.dumps(self.question_ids)
-        return engine.run(step, question_ids=ids, topic_count=topic_count)["documents"]
+        return np.asarray(engine.run(step, question_ids=ids, topic_count=topic_count)["documents"])
 
     def baseline_topics(self, topic_count: int, seed: int) -> dict[str, Array]:
         """By thread and topic, with a 1 at each thread's largest."""

@@ -14,8 +14,12 @@ def read_table(location: Location) -> pa.Table:
     return pa.ipc.open_file(location.map()).read_all()
 
 
+def arrays_as_file(arrays: Arrays) -> pa.Buffer:
+    return serialize(pack(arrays), "lz4")
+
+
 def write_arrays(location: Location, arrays: Arrays) -> None:
-    location.write(serialize(pack(arrays), "lz4"))
+    location.write(arrays_as_file(arrays))
 
 
 def read_arrays(location: Location) -> Arrays:

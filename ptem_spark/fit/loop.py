@@ -1,32 +1,23 @@
-"""The search for the number of topics, then each chain's start and its rounds until it converges.
+"""A whole fit: the search for the number of topics, then each chain, then the result."""
 
-Each of those is a stage, so a killed job resumes at the one that it was in.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Generic
 
-from ptem_spark.common.progress import Progress, log
+from ptem_spark.common.progress import log
 from ptem_spark.engines.base import Engine
-from ptem_spark.engines.stages import Stages
 from ptem_spark.fit import search
+from ptem_spark.fit.chains import ChainRunner
 from ptem_spark.fit.program import FileSteps, normalized_mutual_information
+from ptem_spark.fit.trials import Trials
 from ptem_spark.models.base import (
-    NO_VALUES,
     Fit,
     FittedChain,
-    Model,
     Problem,
     R,
     Result,
     S,
-    Stage,
 )
 from ptem_spark.models.kinds import KINDS
-from ptem_spark.models.lineage import PreviousRun
 
 
 @dataclass(frozen=True)
@@ -34,83 +25,56 @@ class Agreement:
     nmi: float
 
 
-@dataclass(frozen=True)
-class Fitter(Generic[R, S]):
-    model: Model[R, S]
-    stages: Stages
-    progress: Progress = field(default_factory=Progress)
-    previous: PreviousRun | None = None
-    check_size: Callable[[int], None] = lambda topic_count: None
+class Fitter(ChainRunner[R, S]):
+    def _side_by_side(self, trials: Trials, counts: list[int]) -> list[S]:
+        self.check_size(max(counts))
+        self.progress.begin(f"Trying {', '.join(map(str, counts))} topics")
+        # The longest goes first.
+        counts = counts[::-1]
+        return self.stages.run_side_by_side(
+            [f"search{count}-assessment" for count in counts],
+            self.model.assessment_type,
+            lambda engine, places: trials.run(engine, [counts[place] for place in places]),
+        )[::-1]
 
-    def stage(self, engine: Engine, problem: Problem, name: str) -> Stage:
-        return Stage(engine, problem, name, self.progress, self.previous)
+    def search(self) -> tuple[int, dict[int, S], FittedChain[R, S] | None]:
+        """The best number of topics, each trial's assessment, and the best trial if the shards have it.
 
-    def _has_ended(self, problem: Problem, done: R) -> bool:
-        is_tried = problem.is_trial and done.next_number >= self.model.trial_rounds
-        return done.converged or is_tried or done.sweeps >= problem.settings.max_sweeps
-
-    def _round(self, engine: Engine, problem: Problem, name: str, last: R) -> R:
-        done = self.model.advance(stage := self.stage(engine, problem, name), last)
-        self.model.end_round(stage, done, is_last := self._has_ended(problem, done))
-        return done if is_last else replace(done, word_probabilities=NO_VALUES)
-
-    def run_chain(
-        self,
-        name: str,
-        problem: Problem,
-        trial: FittedChain[R, S] | None = None,
-        is_warm: bool = False,
-    ) -> FittedChain[R, S]:
-        model, stage, rounds = self.model, f"{name}-start", 0
-
-        def start(engine: Engine) -> R:
-            earlier = trial.last if trial else None
-            return model.start(self.stage(engine, problem, stage), earlier, is_warm)
-
-        def assess(engine: Engine) -> S:
-            return model.assess(self.stage(engine, problem, stage), last)
-
-        self.check_size(problem.topic_count)
-        last = self.stages.run(stage, model.round_type, start, after=trial.stage if trial else None)
-        # Estimates come from a round, so a chain has one however few sweeps are left.
-        needs_round = not problem.is_trial or model.trial_rounds > 0
-        while needs_round:
-            before, stage = stage, f"{name}-{model.round_name}{last.next_number}"
-            work = partial(self._round, problem=problem, name=stage, last=last)
-            last, rounds = self.stages.run(stage, model.round_type, work, after=before), rounds + 1
-            self.stages.release(before)
-            needs_round = not self._has_ended(problem, last)
-        assessment = self.stages.run(
-            f"{name}-assessment", model.assessment_type, assess, after=stage, changes_state=False
-        )
-        return FittedChain(problem, stage, last, assessment, rounds)
-
-    def search(self) -> tuple[FittedChain[R, S], dict[int, S]]:
-        """The best trial on most of the documents, and the assessment of each."""
+        They do if it is to be continued, or if the paper's criterion asks for the whole corpus.
+        """
         corpus, settings = self.model.corpus, self.model.settings
-        trials: dict[int, S] = {}
-        best: list[FittedChain[R, S]] = []
+        needs_shards = settings.start == "random" or settings.choose_by == "paper"
+        sampled, assessments = Trials(corpus, settings), dict[int, S]()
+        kept: list[FittedChain[R, S]] = []
 
-        def loss_of(topics: int) -> float:
-            share = search.TRAINING_SHARES[settings.choose_by]
-            problem = Problem(corpus, settings, topics, share, is_trial=True)
-            best.append(self.run_chain(f"search{topics}", problem))
-            trials[topics] = found = best[-1].assessment
-            criterion = KINDS[settings.model].criterion[1], found.criterion
-            log.info("%d topics: completion %.3f, %s %.0f", topics, found.completion, *criterion)
-            best.sort(key=lambda trial: search.loss(trial.problem, trial.assessment))
-            if len(best) > 1:
-                self.stages.release(best.pop().stage)
-            return search.loss(problem, found)
+        def loss(topics: int) -> float:
+            return search.loss(self.trial_of(topics), assessments[topics])
+
+        def on_shards(topics: int) -> S:
+            kept.append(trial := self.run_trial(topics))
+            kept.sort(key=lambda own: search.loss(own.problem, own.assessment))
+            if len(kept) > 1:
+                self.stages.release(kept.pop().stage)
+            return trial.assessment
+
+        def losses_of(counts: list[int]) -> list[float]:
+            made = map(on_shards, counts) if needs_shards else self._side_by_side(sampled, counts)
+            for topics, found in zip(counts, made, strict=True):
+                assessments[topics] = found
+                criterion = KINDS[settings.model].criterion[1], found.criterion
+                log.info(
+                    "%d topics: completion %.3f, %s %.0f", topics, found.completion, *criterion
+                )
+            return list(map(loss, counts))
 
         fewest = max(len(settings.seeds), 1)
-        search.try_counts(loss_of, settings.topic_counts, corpus.documents, fewest)
-        return best[0], dict(sorted(trials.items()))
+        search.try_counts(losses_of, settings.topic_counts, corpus.documents, fewest)
+        return min(assessments, key=loss), dict(sorted(assessments.items())), next(iter(kept), None)
 
     def first_chain(self) -> tuple[FittedChain[R, S], dict[int, S]]:
         settings, previous = self.model.settings, self.previous
-        best, trials = self.search() if len(settings.topic_counts) != 1 else (None, {})
-        topics = best.problem.topic_count if best else settings.topic_counts[0]
+        given = settings.topic_counts
+        topics, trials, best = self.search() if len(given) != 1 else (given[0], {}, None)
         is_warm = previous is not None and previous.continues(settings.model, topics)
         # Clusters of all the threads are a better start than a trial, and cost little.
         continued = best if settings.start == "random" else None

@@ -12,13 +12,15 @@ from ptem_spark.common.ids import places_of
 from ptem_spark.corpus.shard_files import read_shard
 from ptem_spark.corpus.thread_files import read_user_ids
 from ptem_spark.engines import stages
-from ptem_spark.engines.base import Program, Shared
+from ptem_spark.engines.base import Program, Results, Shared
 from ptem_spark.files.ipc import read_arrays
 from ptem_spark.files.location import Location
 from ptem_spark.files.parquet import write_part
+from ptem_spark.kernels.tally import Tally
 from ptem_spark.models import sample
 from ptem_spark.models.base import Model, ShardCode
 from ptem_spark.models.chain import relabel
+from ptem_spark.models.clustering import k_means_run
 from ptem_spark.models.coherence import cooccurrence
 from ptem_spark.models.distinctive import typical_threads
 from ptem_spark.models.documents import Documents, TopicState
@@ -43,11 +45,12 @@ class FileSteps:
 
     def describe_topics(
         self, shard: Documents, state: TopicState, *, signature: Array, tags: str, scratch: str
-    ) -> Arrays:
+    ) -> Results:
         """Counts `tags`, a JSON list, by topic. The most typical threads go to `scratch`."""
         topics, topic_count = state.best_topics, signature.shape[1]
         write_part(Location(scratch), shard.index, typical_threads(shard.table, topics, signature))
-        return tag_counts(shard.table["tags"], topics, json.loads(tags), topic_count)
+        counts = tag_counts(shard.table["tags"], topics, json.loads(tags), topic_count)
+        return counts | {"by_tag": Tally.from_dense(counts["by_tag"])}
 
     def topics_of_threads(
         self, shard: Documents, state: TopicState, *, question_ids: str, topic_count: int
@@ -74,7 +77,7 @@ class FileSteps:
         return {}
 
 
-def program_of(model: Model[Any, Any]) -> Program:
+def shard_program(model: Model[Any, Any]) -> Program:
     code, corpus = model.shard_code, model.corpus
     files = FileSteps(code)
     describing = files.describe_topics, files.topics_of_threads
@@ -88,6 +91,7 @@ def program_of(model: Model[Any, Any]) -> Program:
             *sample.STEPS,
             cooccurrence,
             relabel,
+            k_means_run,
             files.contingency,
             files.write_parts,
             *describing,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.models.base import Assessment, Problem
 
 MOST_SEARCHED_TOPICS = 512
@@ -16,6 +17,10 @@ USUAL_TOPICS = 1.2
 LEAST_COMPLETION = 0.01
 
 
+def usual_topics(corpus: Corpus) -> float:
+    return float(USUAL_TOPICS * corpus.answers ** (1 / 3))
+
+
 def loss(problem: Problem, found: Assessment) -> float:
     """Of a trial. The lowest is chosen.
 
@@ -24,8 +29,7 @@ def loss(problem: Problem, found: Assessment) -> float:
     """
     if problem.settings.choose_by == "paper":
         return found.loss
-    usual = USUAL_TOPICS * problem.corpus.answers ** (1 / 3)
-    price = DOUBLING_GAIN * math.log(math.hypot(problem.topic_count, usual))
+    price = DOUBLING_GAIN * math.log(math.hypot(problem.topic_count, usual_topics(problem.corpus)))
     return float(price - math.log(found.completion + LEAST_COMPLETION))
 
 
@@ -48,14 +52,14 @@ def next_counts(losses: dict[int, float], fewest: int, most: int) -> set[int]:
 
 
 def try_counts(
-    loss_of: Callable[[int], float], given: list[int], documents: int, fewest: int = 1
+    losses_of: Callable[[list[int]], list[float]], given: list[int], documents: int, fewest: int = 1
 ) -> None:
-    """Calls `loss_of` for each given count, or with none given for those of a search."""
+    """Calls `losses_of` for the given counts, or with none given for those of a search."""
     most, guess = min(MOST_SEARCHED_TOPICS, documents), 2 ** round(math.log2(documents) / 3)
     wanted = set(given) or {
         min(max(count, fewest), most) for count in (guess // 2, guess, 2 * guess)
     }
     losses: dict[int, float] = {}
     while wanted:
-        losses |= {count: loss_of(count) for count in sorted(wanted)}
+        losses |= dict(zip(sorted(wanted), losses_of(sorted(wanted)), strict=True))
         wanted = set() if given else next_counts(losses, fewest, most)

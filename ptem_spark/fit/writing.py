@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.vocabulary import Vocabulary
-from ptem_spark.engines.base import Engine
+from ptem_spark.engines.base import Engine, Results
 from ptem_spark.files.parquet import read_table, write_part
 from ptem_spark.fit.loop import Fitter
 from ptem_spark.fit.program import FileSteps
@@ -113,7 +113,7 @@ def write_result(
     steps, tokens = FileSteps(fitter.model.shard_code), result.topic_columns["tokens"]
     telling = relevance(words, tokens)
 
-    def write(engine: Engine) -> Arrays:
+    def write(engine: Engine) -> Results:
         engine.run(steps.write_parts, **places, **result.shard_arguments)
         coherence = coherence_of(engine, fitter.model.corpus, telling)
         return {"coherence": coherence} | engine.run(
@@ -126,7 +126,7 @@ def write_result(
     found = fitter.stages.apply(write, result.stage)
     columns = result.topic_columns | {
         "coherence": found["coherence"],
-        "top_tags": _top_tags(found["by_tag"], tags),
+        "top_tags": _top_tags(found["by_tag"].dense(), tags),
     }
     seeded = dict(
         zip(fit.chosen.last.seeded_topics.tolist(), fitter.model.settings.seeds, strict=False)

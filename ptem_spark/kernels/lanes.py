@@ -157,6 +157,11 @@ def _count_at_most(context: Any, builder: Any, signature: Any, lanes: Any, limit
     return builder.ctpop(builder.zext(bits, ir.IntType(64)))
 
 
+def _bits_where_not_zero(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
+    bits = builder.bitcast(builder.icmp_signed("!=", lanes, lanes.type(None)), ir.IntType(WIDTH))
+    return builder.zext(bits, ir.IntType(64))
+
+
 def _largest(context: Any, builder: Any, signature: Any, lanes: Any) -> Any:
     kind = ir.FunctionType(lanes.type.element, [lanes.type])
     name = f"llvm.vector.reduce.smax.v{WIDTH}i32"
@@ -175,6 +180,7 @@ mask_where_equal = _binary("icmp_signed", None, "==")
 total = _operation(lambda _: types.float32, _total)
 running_totals = _operation(lambda _: FLOATS, _running_totals)
 count_at_most = _operation(lambda lanes, limit: types.int64, _count_at_most)
+bits_where_not_zero = _operation(lambda _: types.int64, _bits_where_not_zero)
 largest = _operation(lambda _: types.int32, _largest)
 
 

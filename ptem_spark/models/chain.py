@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.engines.counts import SharedCounts
+from ptem_spark.kernels.compiling import kernel
+from ptem_spark.kernels.lanes import padded
+from ptem_spark.kernels.tally import Tally
 from ptem_spark.models import priors
 from ptem_spark.models.base import Round, Stage
 from ptem_spark.models.documents import Documents, TopicState
@@ -19,6 +23,13 @@ def relabel(shard: Documents, state: TopicState, *, ids: Array) -> Arrays:
     for topics in (state.topics, state.best_topics):
         topics[topics >= 0] = ids[topics[topics >= 0]]
     return {}
+
+
+@kernel
+def _add_shares(word_topic: Array, word_prior: Array, masses: Array, sums: Array) -> None:
+    for word in range(len(sums)):
+        for topic in range(sums.shape[1]):
+            sums[word, topic] += (word_topic[word, topic] + word_prior[word]) / masses[topic]
 
 
 class WordChain(ABC):
@@ -39,7 +50,7 @@ class WordChain(ABC):
             known.start_agreement,
         )
         self.seeded_topics, self.anchors = known.seeded_topics, known.anchors
-        self.padded_counts, self.word_shares = np.zeros((0, 0), np.int32), np.zeros(0)
+        self.word_counts, self.word_shares = self.no_counts(0), np.zeros(0)
         self.word_prior = np.zeros(0)
         """γ_w, (D,)."""
         if last:
@@ -60,12 +71,17 @@ class WordChain(ABC):
     @abstractmethod
     def sweep(self) -> None: ...
 
+    def settle(self, sweeps: int) -> None:
+        """Sweeps of a start, none of which is counted."""
+        for _ in range(sweeps):
+            self.sweep()
+
     @abstractmethod
     def note_topics(self) -> Array:
         """Sets `best_topics` from the present draw. Returns each topic's number of documents."""
 
     @abstractmethod
-    def _count_words(self) -> Array: ...
+    def _count_words(self, empty: SharedCounts) -> Tally: ...
 
     @abstractmethod
     def _log_interests(self) -> Array:
@@ -74,7 +90,7 @@ class WordChain(ABC):
     @property
     def word_topic(self) -> Array:
         """Tokens, (D, K)."""
-        return self.padded_counts[:, : self.problem.topic_count]
+        return self.word_counts.table[:, : self.problem.topic_count]
 
     @property
     def carried(self) -> dict[str, Any]:
@@ -84,12 +100,24 @@ class WordChain(ABC):
         """Names a random stream that no other seed, stage or sweep has."""
         return f"{self.problem.seed}/{self.stage.name}/{purpose}/{self.sweeps}"
 
+    def no_counts(self, rows: int) -> SharedCounts:
+        return SharedCounts.zeros(rows, padded(self.problem.topic_count))
+
+    def take_counts(self, word_topic: Array) -> None:
+        """In place of the shards' own, until the next `recount`."""
+        given = np.zeros_like(self.word_counts.table)
+        given[:, : self.problem.topic_count] = word_topic
+        self.word_counts = self.no_counts(len(given)).add(Tally.from_dense(given))
+
     def recount(self) -> None:
-        self.padded_counts = self._count_words()
+        self.word_counts = counts = self.no_counts(self.problem.corpus.words)
+        counts.add(self._count_words(counts))
         self.word_shares = priors.word_shares(self.word_topic)
         # A prior that differs by topic is the same thing as tokens that never move.
-        words, topics = self.anchors.T
-        self.padded_counts[words, topics] += self.word_topic[words].sum(axis=1, dtype=np.int32)
+        if len(self.anchors):
+            words, topics = self.anchors.T
+            tokens = self.word_topic[words].sum(axis=1, dtype=np.int32)
+            counts.add(Tally.of(counts.table.shape, words, topics, tokens))
         self._set_word_prior()
 
     def _set_word_prior(self) -> None:
@@ -112,11 +140,14 @@ class WordChain(ABC):
     def log_words(self) -> float:
         return priors.log_words(self.word_topic, self.word_prior)
 
+    def add_word_probabilities(self, sums: Array) -> Array:
+        masses = self.word_counts.column_sums + self.word_prior.sum()
+        _add_shares(self.word_counts.table, self.word_prior, masses, sums)
+        return sums
+
     def word_probabilities(self) -> Array:
         """φ, (D, K)."""
-        smoothed = self.word_topic + self.word_prior[:, None]
-        smoothed /= smoothed.sum(axis=0)
-        return np.asarray(smoothed)
+        return self.add_word_probabilities(np.zeros(self.word_topic.shape))
 
     def inherit_ids(self) -> None:
         """Gives topics the ids of the previous run's."""

@@ -6,6 +6,7 @@ A thread is a point: its tf-idf, reduced to about as many directions as there ar
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -17,10 +18,11 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.corpus.shard_files import OPENING, OWN, TITLE
+from ptem_spark.engines.base import Engine
 from ptem_spark.models.sample import Sample, members
 
 PART_WEIGHTS = {TITLE: 0.5, OPENING: 1.0, OWN: 1.5}
@@ -30,10 +32,18 @@ SPARE_DIRECTIONS, POWER_ITERATIONS = 12, 8
 LLOYD_ITERATIONS = 30
 
 
+_thread_pools = cache(ThreadpoolController)
+
+
+def use_one_thread() -> None:
+    """For a job that runs beside others, which `reproducibly` would end the limit for."""
+    _thread_pools().limit(limits=1)
+
+
 @contextmanager
 def reproducibly() -> Iterator[None]:
     """Sums over several threads would depend on the number of cores."""
-    with threadpool_limits(1), warnings.catch_warnings():
+    with _thread_pools().limit(limits=1), warnings.catch_warnings():
         # It says that there are fewer distinct threads than topics.
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield
@@ -83,14 +93,25 @@ def k_means(points: Array, count: int, seed: int) -> KMeans:
     return KMeans(count, n_init=1, max_iter=LLOYD_ITERATIONS, random_state=seed).fit(points)
 
 
-def cluster(points: Array, topic_count: int, seeds: list[int]) -> tuple[Array, float]:
+def k_means_run(number: int, *, points: Array, count: int, seeds: Array) -> Arrays:
+    use_one_thread()
+    with reproducibly():
+        found = k_means(points, count, int(seeds[number]))
+    return {"centres": found.cluster_centers_, "labels": found.labels_}
+
+
+def cluster(
+    engine: Engine, points: Array, topic_count: int, seeds: list[int]
+) -> tuple[Array, float]:
     """Each point's topic, and the mean NMI between the runs that were merged to find them.
 
     One run ends with some subjects fused and others split, and which ones differs by run. Merging
     the centres of several keeps those that recur.
     """
-    runs = [k_means(points, topic_count, seed) for seed in seeds]
-    found, count = np.vstack([run.cluster_centers_ for run in runs]), runs[0].n_clusters
+    runs = engine.share_out(
+        k_means_run, len(seeds), points=points, count=topic_count, seeds=np.array(seeds)
+    )
+    found, count = np.vstack([run["centres"] for run in runs]), len(runs[0]["centres"])
     merged = centres_of(found, AgglomerativeClustering(count).fit_predict(found), count)
-    agreements = [normalized_mutual_info_score(a.labels_, b.labels_) for a, b in pairwise(runs)]
+    agreements = [normalized_mutual_info_score(a["labels"], b["labels"]) for a, b in pairwise(runs)]
     return KMeans(count, init=merged).fit(points).labels_, float(np.mean(agreements))

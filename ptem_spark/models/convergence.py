@@ -1,6 +1,7 @@
 """Whether what a chain would publish still changes."""
 
 import numpy as np
+from scipy import sparse
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.models.documents import UNASSIGNED, TopicState
@@ -14,13 +15,22 @@ One that two topics suit about equally would otherwise count as moving for ever.
 """
 
 
-def renew_topics(state: TopicState, draws: Array) -> Arrays:
+def renew_topics(state: TopicState, draws: Array | sparse.csr_array) -> Arrays:
     """Sets `best_topics` from a round's draws, by document and topic. Counts those that moved."""
-    totals, best = draws.sum(axis=1), draws.argmax(axis=1)
-    rows = np.flatnonzero((totals > 0) & (state.best_topics >= 0))
-    leads = draws[rows, best[rows]] - draws[rows, state.best_topics[rows]]
-    state.best_topics = np.where(totals > 0, best, UNASSIGNED).astype(np.int16)
-    return {"moved": np.array([(leads >= CLEAR_LEAD * totals[rows]).sum(), len(rows)])}
+    cells, topic_count = sparse.csr_array(draws, dtype=np.int64), draws.shape[1]
+    rows = np.flatnonzero(np.diff(cells.indptr))
+    starts, before = cells.indptr[rows], state.best_topics[rows]
+    # Of two topics with as many draws, the first is the best.
+    ranks = np.maximum.reduceat(
+        cells.data * topic_count + (topic_count - 1 - cells.indices), starts
+    )
+    most, places = np.divmod(ranks, topic_count)
+    was_best = cells.indices == np.repeat(state.best_topics, np.diff(cells.indptr))
+    leads = most - np.add.reduceat(cells.data * was_best, starts)
+    has_moved = (leads >= CLEAR_LEAD * np.add.reduceat(cells.data, starts))[before >= 0]
+    state.best_topics = np.full(len(state.best_topics), UNASSIGNED, np.int16)
+    state.best_topics[rows] = topic_count - 1 - places
+    return {"moved": np.array([has_moved.sum(), len(has_moved)])}
 
 
 def moved_share(counted: Arrays) -> float:

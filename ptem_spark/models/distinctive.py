@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.shard_files import TITLE
-from ptem_spark.models.ranking import ranked_in_topic
+from ptem_spark.models.ranking import leading_in_columns, ranked_in_topic
 
 CANDIDATE_WORDS = 40
 """Only a topic's likeliest words can describe it, or one thread's rare word might."""
@@ -29,10 +29,10 @@ def relevance(word_probabilities: Array, tokens: Array) -> Array:
 
     `tokens` has the topics' sizes.
     """
-    unlikely = np.argsort(-word_probabilities, axis=0, kind="stable")[CANDIDATE_WORDS:]
-    scores = word_probabilities / np.sqrt(_overall(word_probabilities, tokens))
-    np.put_along_axis(scores, unlikely, 0, axis=0)
-    return np.asarray(scores)
+    likely = leading_in_columns(word_probabilities, CANDIDATE_WORDS), np.arange(len(tokens))
+    scores, overall = np.zeros(word_probabilities.shape), _overall(word_probabilities, tokens)
+    scores[likely] = word_probabilities[likely] / np.sqrt(overall[likely[0], 0])
+    return scores
 
 
 def signatures(word_probabilities: Array, tokens: Array) -> Array:

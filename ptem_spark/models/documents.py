@@ -54,10 +54,6 @@ class Documents:
         return frozen(self.table["words"].chunk(0).values.to_numpy())
 
     @cached_property
-    def repeats(self) -> Array:
-        return frozen(self.table["repeats"].chunk(0).values.to_numpy())
-
-    @cached_property
     def parts(self) -> Array:
         return frozen(self.table["parts"].chunk(0).values.to_numpy())
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.kernels.compiling import kernel
 from ptem_spark.settings import Settings
 
 PAPER_ALPHA_TOTAL, PAPER_GAMMA = 50, 0.01
@@ -17,6 +18,7 @@ ALPHAS = np.geomspace(1e-3, 1e3, 281)
 """Shards weigh all of these at once, so learning α takes one pass over them."""
 LOG_ALPHA_DEVIATION = 2.0
 """Of a weak prior on log α. It decides where nobody has two answers."""
+SMALL_COUNTS = 32
 
 
 def learns_alpha(settings: Settings) -> bool:
@@ -52,15 +54,31 @@ def _log_rising(base: Array | float, steps: Array) -> Array:
     return np.asarray(special.gammaln(base + steps) - special.gammaln(base))
 
 
+@kernel
+def _distinct_counts(word_topic: Array) -> Array:
+    """Rows of a word, a count above zero, and the number of topics in which it has that count."""
+    found, size = np.empty((word_topic.size, 3), np.int32), 0
+    repeats = np.zeros(SMALL_COUNTS + 1, np.int32)
+    for word in range(len(word_topic)):
+        for count in word_topic[word]:
+            if count > SMALL_COUNTS:
+                found[size, 0], found[size, 1], found[size, 2], size = word, count, 1, size + 1
+            else:
+                repeats[np.uint32(count)] += 1
+        for count in range(1, SMALL_COUNTS + 1):
+            if repeats[count]:
+                found[size, 0], found[size, 1], found[size, 2] = word, count, repeats[count]
+                repeats[count], size = 0, size + 1
+    return found[:size]
+
+
 def _log_words_under(word_topic: Array) -> Callable[[Array], float]:
     """As a function of the word prior. Most of a word's counts are alike, so each is taken once."""
-    cells, sizes = np.flatnonzero(word_topic), word_topic.sum(axis=0)
-    words = cells // word_topic.shape[1]
-    keys, repeats = np.unique(words << 32 | word_topic.flat[cells], return_counts=True)
+    (words, counts, repeats), sizes = _distinct_counts(word_topic).T, word_topic.sum(axis=0)
 
     def log_words_given(word_prior: Array) -> float:
-        above = repeats * _log_rising(word_prior[keys >> 32], keys & 2**32 - 1)
-        return float(above.sum() - _log_rising(word_prior.sum(), sizes).sum())
+        logs = special.gammaln(word_prior[words] + counts) - special.gammaln(word_prior)[words]
+        return float((repeats * logs).sum() - _log_rising(word_prior.sum(), sizes).sum())
 
     return log_words_given
 

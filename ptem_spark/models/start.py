@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.corpus.corpus import Corpus
 from ptem_spark.kernels.randomness import key_of
 from ptem_spark.models import clustering, splitting
-from ptem_spark.models.base import Problem
 from ptem_spark.models.chain import WordChain
 from ptem_spark.models.priors import learns_alpha, learns_gamma
 from ptem_spark.models.sample import Sample
@@ -42,13 +42,10 @@ class Threads:
         return clustering.points_of(self._scores[directions], topic_count)
 
 
-def sample_share(problem: Problem) -> float:
-    corpus, wanted = (
-        problem.corpus,
-        np.clip(DOCUMENTS_A_TOPIC * problem.topic_count, *SAMPLE_DOCUMENTS),
-    )
+def sample_share(corpus: Corpus, topic_count: float) -> float:
+    """It is above 1 for a small corpus."""
     size = max(corpus.documents, sum(corpus.shard_tokens) / TOKENS_A_DOCUMENT)
-    return min(problem.share, float(wanted / size))
+    return float(np.clip(DOCUMENTS_A_TOPIC * topic_count, *SAMPLE_DOCUMENTS) / size)
 
 
 def _seed(chain: WordChain, purpose: str) -> int:
@@ -61,10 +58,11 @@ class Starter:
 
     def _threads(self, chain: WordChain) -> Threads:
         problem = chain.problem
-        if (key := (sample_share(problem), problem.before, problem.seed)) not in self._last:
+        share = min(problem.share, sample_share(problem.corpus, problem.topic_count))
+        if not (threads := self._last.get(key := (share, problem.before, problem.seed))):
             sample = Sample.draw(chain.engine, problem.corpus, 0.0, *key[:2])
-            self._last = {key: Threads(sample, problem.seed)}
-        return self._last[key]
+            self._last = {key: (threads := Threads(sample, problem.seed))}
+        return threads
 
     def _clusters(self, chain: WordChain) -> Array:
         count = chain.problem.topic_count
@@ -72,7 +70,7 @@ class Starter:
         most = TRIAL_RUNS if chain.problem.is_trial else MOST_RUNS
         runs = int(np.clip(WORK_OF_RUNS / (len(points) * count**2), FEWEST_RUNS, most))
         seeds = [_seed(chain, f"run{run}") for run in range(runs)]
-        topics, chain.start_agreement = clustering.cluster(points, count, seeds)
+        topics, chain.start_agreement = clustering.cluster(chain.engine, points, count, seeds)
         return topics
 
     def _assign(self, chain: WordChain, topics: Array) -> None:
@@ -133,6 +131,5 @@ def _settle(chain: WordChain, sweeps: int) -> None:
     settings = chain.problem.settings
     steps = LEARNING_STEPS if learns_alpha(settings) or learns_gamma(settings) else 1
     for _ in range(steps if sweeps else 0):
-        for _ in range(min(sweeps // steps, settings.max_sweeps // 2 - chain.sweeps)):
-            chain.sweep()
+        chain.settle(min(sweeps // steps, settings.max_sweeps // 2 - chain.sweeps))
         chain.learn_priors()

@@ -17,7 +17,7 @@ from ptem_spark.engines.stages import Mirror, Stages
 from ptem_spark.files.location import Location
 from ptem_spark.fit.loop import Fitter
 from ptem_spark.fit.memory import check_memory
-from ptem_spark.fit.program import program_of
+from ptem_spark.fit.trials import program_of
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.models.lineage import PreviousRun
 from ptem_spark.routing.history import History

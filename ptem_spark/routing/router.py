@@ -13,6 +13,7 @@ from ptem_spark.common.ids import as_published, places_of
 from ptem_spark.corpus.boilerplate import Boilerplate
 from ptem_spark.corpus.text import TextRules, tokenize
 from ptem_spark.errors import InputError
+from ptem_spark.models.ranking import leading_in_columns
 from ptem_spark.results.manifest import RoutingEntry
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import BOILERPLATE
@@ -45,13 +46,7 @@ def routing_index(run: Run) -> RoutingEntry:
 
 def leading(scores: Array, count: int) -> Array:
     """Each row's best columns in order, with NOBODY for those that are ruled out."""
-    count = min(count, scores.shape[1])
-    bound = np.partition(scores, -count, axis=1)[:, [-count]]
-    rows, columns = np.nonzero(scores >= bound)
-    order = np.lexsort((columns, -scores[rows, columns], rows))
-    picks = columns[order][
-        np.searchsorted(rows, np.arange(len(scores)))[:, None] + np.arange(count)
-    ]
+    picks = leading_in_columns(scores.T, count).T
     return np.where(np.isinf(np.take_along_axis(scores, picks, axis=1)), NOBODY, picks)
 
 

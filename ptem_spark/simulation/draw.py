@@ -71,11 +71,12 @@ def draw_topics(simulation: Simulation) -> Topics:
     syllables = ["".join(pair) for pair in product("bdfgklmnprstvz", "aeiou")]
     length = max(2, math.ceil(math.log(simulation.words, len(syllables))))
     spelled = islice(product(syllables, repeat=length), simulation.words)
-    prior = simulation.gamma * simulation.words * _falling(simulation.words, simulation.zipf)
-    random = np.random.default_rng([simulation.seed, 0])
+    frequencies = _falling(simulation.words, simulation.zipf)
+    prior = simulation.gamma * simulation.words * frequencies
+    own = np.random.default_rng([simulation.seed, 0]).dirichlet(prior, simulation.topics)
     return Topics(
         pa.array(["".join(parts) + "q" for parts in spelled]),
-        random.dirichlet(prior, simulation.topics),
+        (1 - simulation.background) * own + simulation.background * frequencies,
     )
 
 

@@ -54,6 +54,8 @@ class Simulation(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     """The standard deviation of log words per answer."""
     zipf: Spread = 0.0
     """The exponent by which words' frequencies fall with their rank. Real text has about 1."""
+    background: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of words that follow those frequencies, whatever their topic."""
     busiest_user_answers: Annotated[int, Field(ge=0, le=10**6)] = 0
     """Give the first user this many answers."""
 

@@ -11,7 +11,7 @@ import zlib
 from ptem_spark.common.progress import log
 from ptem_spark.files.location import Location, undrafted
 
-INDEX = "index.json"
+INDEX, UNFINISHED = "index.json", "unfinished.record"
 KEY_LENGTH = 24
 OWN_FILE = re.compile(r"[\w-]+(\.record|/state-\d+\.arrow)|index\.json")
 
@@ -58,13 +58,17 @@ class Checkpoint:
         log.info("Resuming from a checkpoint.")
         return True
 
-    def update(self) -> None:
-        current, copied = self._stages.files(), set(self._copy.files())
-        if INDEX not in copied:
+    def begin(self) -> Location:
+        if not (self._copy / INDEX).exists():
             # The index is what proves the folder to be a checkpoint, so it comes first as well.
-            self._write(INDEX, json.dumps(dict.fromkeys(current)).encode())
+            self._write(INDEX, json.dumps({UNFINISHED: None}).encode())
+        return self._copy
+
+    def update(self, copied: dict[str, int]) -> None:
+        current, present = self._stages.files(), set(self.begin().files())
+        self._checksums |= copied
         for name in current:
-            if name not in self._checksums or name not in copied:
+            if name not in self._checksums or name not in present:
                 content = (self._stages / name).read()
                 self._write(name, content)
                 self._checksums[name] = zlib.crc32(content)

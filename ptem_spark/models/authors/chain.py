@@ -1,18 +1,26 @@
 """The driver's side of an author model's chain. For AT it also holds the author-topic counts."""
 
+from typing import cast
+
 import numpy as np
 import pyarrow as pa
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.engines.base import Results
+from ptem_spark.engines.counts import SharedCounts
+from ptem_spark.kernels.tally import Tally
 from ptem_spark.models.authors import steps
 from ptem_spark.models.chain import WordChain
 from ptem_spark.models.priors import ALPHAS, log_interests
 
-NO_AUTHORS = np.zeros((1, 1), np.int32)
-
 
 class Chain(WordChain):
-    author_topic: Array = NO_AUTHORS
+    author_counts: SharedCounts
+    """It has rows only for AT, whose authors are in many shards."""
+
+    @property
+    def author_topic(self) -> Array:
+        return self.author_counts.table[:, : self.problem.topic_count]
 
     @property
     def user_ids(self) -> pa.Array:
@@ -34,44 +42,45 @@ class Chain(WordChain):
         self.recount()
 
     def assign_from(self, word_topic: Array) -> None:
-        self.word_topic[:] = word_topic
+        self.take_counts(word_topic)
         log_phi = np.log(self.word_probabilities()).astype(np.float32)
         self.engine.run(steps.assign_threads, log_word_probabilities=log_phi)
         self.recount()
 
     def note_topics(self) -> Array:
-        return self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)["documents"]
+        found = self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)
+        return np.asarray(found["documents"])
 
     def _log_interests(self) -> Array:
-        if self.author_topic is not NO_AUTHORS:
-            return log_interests(self.author_topic[:, : self.problem.topic_count], ALPHAS)
-        return self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)["alphas"]
+        if len(self.author_topic):
+            return log_interests(self.author_topic, ALPHAS)
+        found = self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)
+        return np.asarray(found["alphas"])
 
-    def _count_words(self) -> Array:
-        corpus = self.problem.corpus
-        counts = self.engine.run(
-            steps.recount,
-            words=corpus.words,
-            people=corpus.users,
-            topic_count=self.problem.topic_count,
-        )
-        self.author_topic = counts.get("author_topic", NO_AUTHORS)
-        return counts["word_topic"]
+    def _add_authors(self, changes: Results) -> None:
+        if "author_topic" in changes:
+            self.author_counts.add(changes["author_topic"])
+
+    def _count_words(self, empty: SharedCounts) -> Tally:
+        is_shared = self.problem.settings.model == "at"
+        self.author_counts = self.no_counts(self.problem.corpus.users * is_shared)
+        counts = self.engine.run(steps.recount, word_topic=empty, author_topic=self.author_counts)
+        self._add_authors(counts)
+        return cast(Tally, counts["word_topic"])
 
     def sweep(self) -> None:
         changes = self.engine.run(
             steps.sweep,
-            word_topic=self.padded_counts,
-            author_topic=self.author_topic,
+            word_topic=self.word_counts,
+            author_topic=self.author_counts,
             topic_count=self.problem.topic_count,
             alpha=self.alpha,
             word_prior=self.word_prior,
             eta=self.problem.settings.eta,
             key=self.key_for("sweep"),
         )
-        if "author_topic" in changes:
-            self.author_topic += changes["author_topic"]
-        self.padded_counts += changes["word_topic"]
+        self._add_authors(changes)
+        self.word_counts.add(changes["word_topic"])
         self.end_sweep()
 
     def measure(self) -> float:
@@ -80,5 +89,5 @@ class Chain(WordChain):
         pairs = self.engine.run(
             steps.measure, topic_count=topic_count, alpha=alpha, eta=self.problem.settings.eta
         )
-        authors = float(log_interests(self.author_topic[:, :topic_count], alpha))
+        authors = float(log_interests(self.author_topic, alpha))
         return self.log_words() + float(pairs["log_pairs"]) + authors

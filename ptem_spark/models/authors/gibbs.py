@@ -246,18 +246,15 @@ def sweep_tokens(
     drawn: Assignments,
     word_topic: Array,
     source_topic: Array,
+    topic_tokens: Array,
     priors: Priors,
     sums: Array,
     seed: np.uint64,
 ) -> None:
     """Redraws the tokens of the sampled threads, and keeps both tables of counts in step."""
     words, width = word_topic.shape
-    counts = Counts(
-        word_topic, source_topic, np.zeros(len(source_topic), np.int64), np.zeros(width)
-    )
-    for word in range(words):
-        for topic in range(width):
-            counts.by_topic[topic] += word_topic[word, topic]
+    by_source = np.zeros(len(source_topic), np.int64)
+    counts = Counts(word_topic, source_topic, by_source, topic_tokens.astype(np.float64))
     for source in range(len(source_topic)):
         counts.by_source[source] = source_topic[source].sum()
     block = Block(np.zeros(LARGEST_BLOCK, DRAW), np.zeros(width, np.float32), sums)

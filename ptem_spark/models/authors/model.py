@@ -77,14 +77,14 @@ class AuthorModel(Model[Round, Assessment]):
             seconds += time.perf_counter() - started
             if draw in measured:
                 log_joints.append(chain.measure())
-                word_probabilities += chain.word_probabilities() / len(measured)
+                chain.add_word_probabilities(word_probabilities)
         moved = moved_share(stage.engine.run(steps.end_draws))
         return Round(
             sweeps=last.sweeps + draws,
             next_number=last.next_number + 1,
             log_joints=np.array(log_joints),
             moved=moved,
-            word_probabilities=word_probabilities,
+            word_probabilities=word_probabilities / len(measured),
             sweep_seconds=seconds / draws,
             converged=draws == self.settings.draws and moved <= MAX_MOVED,
             **chain.carried,
@@ -118,7 +118,8 @@ class AuthorModel(Model[Round, Assessment]):
         totals = stages.apply(
             lambda engine: engine.run(shard_tables.totals, measured=measured), fit.chosen.stage
         )
-        tokens = totals["authors"].sum(axis=0)
+        by_author = totals["authors"].dense()
+        tokens = by_author.sum(axis=0)
         diagnostics = Diagnostics(
             convergence=last.convergence(),
             log_joint=LogJoint(mean=last.log_joints.mean(), trace=last.log_joints.tolist()),
@@ -133,7 +134,7 @@ class AuthorModel(Model[Round, Assessment]):
                 "tokens": tokens // shard_tables.PRECISION,
                 "share": tokens / tokens.sum(),
             },
-            user_tables.user_parts(self.corpus.people, totals["authors"], last.alpha),
+            user_tables.user_parts(self.corpus.people, by_author, last.alpha),
             fit.chosen.stage,
             {
                 "measured": measured,

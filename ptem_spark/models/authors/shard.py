@@ -113,6 +113,10 @@ class Shard(Documents):
             self.token_starts, self.words, frozen(self.candidates.starts), frozen(in_order)
         )
 
+    @cached_property
+    def distinct_words(self) -> Array:
+        return np.flatnonzero(np.bincount(self.words))
+
     @property
     def thread_of_token(self) -> Array:
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.token_starts))

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array, Arrays, offsets_of
+from ptem_spark.common.arrays import Array, offsets_of
 from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.shard_files import COPY
+from ptem_spark.engines.base import Results
+from ptem_spark.kernels.tally import Tally
 from ptem_spark.models.authors.shard import Shard, State
 from ptem_spark.models.base import Part
 from ptem_spark.models.ranking import leading_rows
@@ -91,14 +93,14 @@ def shard_parts(
         yield from _interactions(shard, mean_counts, ids, weights, alpha)
 
 
-def totals(shard: Shard, state: State, *, measured: int) -> Arrays:
+def totals(shard: Shard, state: State, *, measured: int) -> Results:
     """Mean tokens by author and topic, and threads by their topic."""
     assert shard.user_ids is not None
     topic_count, parts = state.sums.shape[1], np.rint(state.sums / measured * PRECISION)
-    by_author = np.zeros((len(shard.user_ids), topic_count), np.int64)
-    np.add.at(by_author, shard.source_authors, parts.astype(np.int64))
+    sources, columns = cells = np.nonzero(parts)
+    shape, authors = (len(shard.user_ids), topic_count), shard.source_authors[sources]
     topics = state.best_topics
     return {
-        "authors": by_author,
+        "authors": Tally.of(shape, authors, columns, parts[cells].astype(np.int64)),
         "threads": np.bincount(topics[topics >= 0], minlength=topic_count),
     }

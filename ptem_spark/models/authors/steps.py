@@ -7,12 +7,15 @@ import numpy as np
 from scipy import special
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.kernels.lanes import WIDTH, aligned_zeros, padded
+from ptem_spark.engines.base import Results
+from ptem_spark.engines.counts import SharedCounts
+from ptem_spark.kernels.lanes import WIDTH, aligned_zeros
 from ptem_spark.kernels.randomness import key_of, open_stream
+from ptem_spark.kernels.tally import take_differences
 from ptem_spark.models.authors import gibbs
 from ptem_spark.models.authors.shard import Shard, State
 from ptem_spark.models.convergence import renew_topics
-from ptem_spark.models.documents import UNASSIGNED
+from ptem_spark.models.documents import UNASSIGNED, frozen
 from ptem_spark.models.priors import ALPHAS, log_interests
 
 
@@ -20,23 +23,30 @@ def _drawn(state: State) -> gibbs.Assignments:
     return gibbs.Assignments(state.topics, state.sources)
 
 
-def counts_by(rows: Array, state: State, size: int, width: int) -> Array:
-    counts = aligned_zeros(size, width)
-    read_only = rows.view()
-    read_only.flags.writeable = False
-    gibbs.count_by_topic(read_only, state.topics, counts)
+def _count_into(counts: Array, rows: Array, state: State) -> Array:
+    gibbs.count_by_topic(frozen(rows.view()), state.topics, counts)
     return counts
+
+
+def counts_by(rows: Array, state: State, size: int, width: int) -> Array:
+    return _count_into(aligned_zeros(size, width), rows, state)
 
 
 def source_counts(shard: Shard, state: State, width: int) -> Array:
     return counts_by(state.sources, state, len(shard.source_keys), width)
 
 
-def _by_person(shard: Shard, by_source: Array, people: int) -> Array:
-    """AT's counts, as rows of the table that all shards share."""
-    table = np.zeros((people, by_source.shape[1]), np.int32)
-    table[shard.source_authors] = by_source
-    return table
+def _changes(
+    shard: Shard, words: SharedCounts, by_word: Array, authors: SharedCounts, by_source: Array
+) -> Results:
+    """What the shard's own tables have over the shared ones. `by_word` was borrowed."""
+    most = 2 * len(shard.words)
+    changes = {"word_topic": words.give_back(by_word, shard.distinct_words, most)}
+    if shard.model == "at":
+        changes["author_topic"] = take_differences(
+            by_source, np.arange(len(by_source)), authors.table, shard.source_authors, most
+        )
+    return changes
 
 
 def initialize(
@@ -48,7 +58,7 @@ def initialize(
     state.sources = np.zeros(len(shard.words), np.int32)
     stream = open_stream(key, shard.index)
     gibbs.initialize_tokens(
-        shard.threads, state.is_sampled, np.array(cumulative), _drawn(state), stream
+        shard.threads, state.is_sampled, frozen(cumulative.view()), _drawn(state), stream
     )
     return {}
 
@@ -76,12 +86,12 @@ def weigh_alphas(shard: Shard, state: State, *, topic_count: int) -> Arrays:
     return {"alphas": log_interests(source_counts(shard, state, topic_count), ALPHAS)}
 
 
-def recount(shard: Shard, state: State, *, words: int, people: int, topic_count: int) -> Arrays:
-    width = padded(topic_count)
-    counts = {"word_topic": counts_by(shard.words, state, words, width)}
-    if shard.model == "at":
-        counts["author_topic"] = _by_person(shard, source_counts(shard, state, width), people)
-    return counts
+def recount(
+    shard: Shard, state: State, *, word_topic: SharedCounts, author_topic: SharedCounts
+) -> Results:
+    by_word = _count_into(word_topic.borrow(), shard.words, state)
+    by_source = source_counts(shard, state, by_word.shape[1])
+    return _changes(shard, word_topic, by_word, author_topic, by_source)
 
 
 def _authority(shard: Shard, state: State, eta: float) -> Array:
@@ -94,20 +104,18 @@ def sweep(
     shard: Shard,
     state: State,
     *,
-    word_topic: Array,
-    author_topic: Array,
+    word_topic: SharedCounts,
+    author_topic: SharedCounts,
     topic_count: int,
     alpha: float,
     word_prior: Array,
     eta: float,
     key: str,
-) -> Arrays:
-    is_shared, (words, width) = shard.model == "at", word_topic.shape
-    by_word = aligned_zeros(words, width)
-    by_word[:] = word_topic
-    if is_shared:
+) -> Results:
+    by_word, width = word_topic.borrow(), len(word_topic.column_sums)
+    if shard.model == "at":
         by_source = aligned_zeros(len(shard.source_keys), width)
-        author_topic.take(shard.source_authors, axis=0, out=by_source, mode="clip")
+        author_topic.table.take(shard.source_authors, axis=0, out=by_source, mode="clip")
     else:
         by_source = source_counts(shard, state, width)
     authority = _authority(shard, state, eta).astype(np.float32)
@@ -117,6 +125,7 @@ def sweep(
         _drawn(state),
         by_word,
         by_source,
+        word_topic.column_sums,
         gibbs.Priors(
             topic_count,
             alpha,
@@ -128,11 +137,7 @@ def sweep(
         aligned_zeros(gibbs.LARGEST_BLOCK, width + WIDTH, np.float32).ravel(),
         np.uint64(key_of(key, shard.index)),
     )
-    by_word -= word_topic
-    if not is_shared:
-        return {"word_topic": by_word}
-    by_source -= author_topic[shard.source_authors]
-    return {"word_topic": by_word, "author_topic": _by_person(shard, by_source, len(author_topic))}
+    return _changes(shard, word_topic, by_word, author_topic, by_source)
 
 
 def begin_draws(shard: Shard, state: State, *, topic_count: int) -> Arrays:

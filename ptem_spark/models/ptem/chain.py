@@ -1,21 +1,30 @@
 """The driver's side of a PTEM chain."""
 
+from typing import cast
+
 import numpy as np
 
 from ptem_spark.common.arrays import Array, Arrays
 from ptem_spark.engines.base import Step
+from ptem_spark.engines.counts import SharedCounts
+from ptem_spark.kernels.tally import Tally
 from ptem_spark.models.chain import WordChain
 from ptem_spark.models.ptem import steps
-from ptem_spark.models.ptem.moves import add_moves, moves_in
 from ptem_spark.models.ptem.quadrature import PAPER_TERMS
 
 WORDS_ONLY = np.zeros(len(PAPER_TERMS))
 """A θ under which votes say nothing of topics."""
+ANSWERS_FOR_PRECISION = 50_000
+"""A larger corpus's estimates need to settle only as closely as those of one this size."""
 
 
 class Chain(WordChain):
-    topic_tokens: Array
-    """The sums of the counts, (K+,)."""
+    @property
+    def full_share(self) -> float:
+        """Of the sweeps that would visit every answer of a small corpus, those that do in this one."""
+        if not self.problem.settings.skip_settled:
+            return 1.0
+        return min(ANSWERS_FOR_PRECISION / self.problem.corpus.answers, 1.0)
 
     def _scatter(self, share: float) -> None:
         key = self.key_for("scatter")
@@ -27,28 +36,23 @@ class Chain(WordChain):
         self._scatter(self.problem.share)
         self.recount()
 
-    def _count_words(self) -> Array:
-        return self.engine.run(
-            steps.recount, words=self.problem.corpus.words, topic_count=self.problem.topic_count
-        )["word_topic"]
+    def _count_words(self, empty: SharedCounts) -> Tally:
+        return cast(Tally, self.engine.run(steps.recount, word_topic=empty)["word_topic"])
 
     def _log_interests(self) -> Array:
-        return self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)["alphas"]
+        found = self.engine.run(steps.weigh_alphas, topic_count=self.problem.topic_count)
+        return np.asarray(found["alphas"])
 
     def note_topics(self) -> Array:
-        return self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)["documents"]
-
-    def recount(self) -> None:
-        super().recount()
-        self.topic_tokens = self.padded_counts.sum(axis=0, dtype=np.int64)
+        found = self.engine.run(steps.note_topics, topic_count=self.problem.topic_count)
+        return np.asarray(found["documents"])
 
     def sweep(
         self, theta: Array = WORDS_ONLY, step: Step = steps.sweep, visiting: steps.Visiting = "all"
     ) -> None:
         results = self.engine.run(
             step,
-            word_topic=self.padded_counts,
-            topic_tokens=self.topic_tokens,
+            word_topic=self.word_counts,
             topic_count=self.problem.topic_count,
             alpha=self.alpha,
             word_prior=self.word_prior.astype(np.float32),
@@ -58,14 +62,17 @@ class Chain(WordChain):
             key=self.key_for("sweep"),
             visiting=visiting,
         )
-        for cells, gains in moves_in(results):
-            add_moves(self.padded_counts, self.topic_tokens, cells, gains)
+        self.word_counts.add(results["word_topic"])
         self.end_sweep()
+
+    def settle(self, sweeps: int) -> None:
+        full = max(int(sweeps * self.full_share), 1)
+        for sweep in range(sweeps):
+            self.sweep(visiting="marking" if sweep < full else "unsettled")
 
     def assign_from(self, word_topic: Array) -> None:
         self._scatter(share=0.0)
-        self.word_topic[:] = word_topic
-        self.topic_tokens = self.padded_counts.sum(axis=0, dtype=np.int64)
+        self.take_counts(word_topic)
         self.sweep()
         self.recount()
 

@@ -10,13 +10,11 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.models.base import NO_VALUES, Round, measured_draws
 from ptem_spark.models.convergence import MAX_MOVED, detrended, moved_share
 from ptem_spark.models.ptem import newton, steps
-from ptem_spark.models.ptem.chain import Chain
+from ptem_spark.models.ptem.chain import ANSWERS_FOR_PRECISION, Chain
 from ptem_spark.models.ptem.quadrature import EXPERTISE, INTERCEPT, PAPER_TERMS
 
 MAX_STEP = 0.1
 """In standard errors."""
-ANSWERS_FOR_PRECISION = 50_000
-"""A larger corpus's estimates need to settle only as closely as those of one this size."""
 STEADY_STEP = 1.0
 WANTED_ERROR, FEWEST_MEASUREMENTS = 0.03, 20
 
@@ -72,17 +70,23 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
     measured = measured_draws(
         draws, min(last.measurements_needed() if last.draws else full_length, draws)
     )
+    in_order = sorted(measured)
+    full = max(int(len(measured) * chain.full_share), 1)
+    visiting_all = {in_order[place] for place in measured_draws(len(measured), full)}
     terms, log_joints, seconds = [], [], 0.0
     word_probabilities = np.zeros(chain.word_topic.shape)
-    chain.engine.run(steps.begin_draws, topic_count=chain.problem.topic_count, draws=draws)
-    between: steps.Visiting = "unsettled" if chain.problem.settings.skip_settled else "all"
+    chain.engine.run(steps.begin_draws)
     for draw in range(-burn_in, draws):
-        visiting = "marking" if draw == -burn_in else "all" if draw in measured else between
+        visiting: steps.Visiting = "all"
+        if chain.problem.settings.skip_settled:
+            visiting = (
+                "marking" if draw == -burn_in else "all" if draw in visiting_all else "unsettled"
+            )
         started = time.perf_counter()
         chain.sweep(theta, steps.sweep if draw < 0 else steps.counted_sweep, visiting)
+        seconds += (time.perf_counter() - started) * (draw in visiting_all)
         if draw in measured:
-            seconds += time.perf_counter() - started
-            word_probabilities += chain.word_probabilities()
+            chain.add_word_probabilities(word_probabilities)
             terms.append(chain.vote_terms(theta, is_counted=True))
             log_joints.append(chain.log_joint(terms[-1]))
 
@@ -99,7 +103,7 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
         update = update._replace(theta=update.escape, remaining=newton.SADDLE_ESCAPE)
     elif averaging and limit <= update.remaining < STEADY_STEP:
         update = update._replace(theta=(theta + update.theta) / 2, remaining=update.remaining / 2)
-    moved = moved_share(chain.engine.run(steps.end_draws))
+    moved = moved_share(chain.engine.run(steps.end_draws, topic_count=chain.problem.topic_count))
     return Iteration(
         sweeps=last.sweeps + burn_in + draws,
         next_number=last.next_number + 1,
@@ -113,7 +117,7 @@ def iterate(chain: Chain, last: Iteration, burn_in: int, draws: int) -> Iteratio
         theta_draws=update.theta + (gradients - gradients.mean(axis=0)) @ update.covariance,
         word_probabilities=word_probabilities / len(measured),
         draws=draws,
-        sweep_seconds=seconds / len(measured),
+        sweep_seconds=seconds / len(visiting_all),
         converged=draws >= full_length and update.remaining < limit and moved <= MAX_MOVED,
         **chain.carried,
     )

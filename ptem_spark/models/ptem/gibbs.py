@@ -20,7 +20,7 @@ from ptem_spark.models.ptem.cells import (
     log_likelihood,
 )
 from ptem_spark.models.ptem.shard import Texts
-from ptem_spark.models.ptem.word_term import ABSENT, multiply_words, sum_weights, weigh_topics
+from ptem_spark.models.ptem.word_term import ABSENT, Text, multiply_words, sum_weights, weigh_topics
 
 # Below this, the weights that `weigh_topics` counted as zero could matter.
 SMALLEST_TRUSTED_SUM = 1e-11
@@ -39,8 +39,9 @@ class Votes(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Each array is (K+,), and holds while one answer is drawn."""
+    """Each array holds while one answer is drawn, and all but the first are (K+,)."""
 
+    repeats: Array
     fractions: Array
     powers: Array
     weights: Array
@@ -77,6 +78,18 @@ def count_words(texts: Texts, topics: Array, word_topic: Array) -> None:
     for answer in range(len(topics)):
         if topics[answer] >= 0:
             _add_tokens(texts, answer, topics[answer], word_topic, 1)
+
+
+@kernel
+def mark_words(texts: Texts, answers: Array, is_used: Array) -> int:
+    """Those of some answers. Returns their number of tokens."""
+    tokens = 0
+    for answer in answers:
+        own = texts.words[texts.token_starts[answer] : texts.token_starts[answer + 1]]
+        for word in own:
+            is_used[np.uint32(word)] = True
+        tokens += len(own)
+    return tokens
 
 
 @helper
@@ -187,9 +200,9 @@ def _redraw_topic(
     length = texts.token_starts[answer + 1] - texts.token_starts[answer]
     if old >= 0:
         _count_answer(work, old, -1, -length, priors)
-    multiply_words(
-        texts, answer, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers
-    )
+    words = texts.words[texts.token_starts[answer] : texts.token_starts[answer + 1]]
+    text = Text(words, work.repeats)
+    multiply_words(text, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers)
     weight_sum = weigh_topics(
         work.fractions, work.powers, work.padding, work.interest, work.weights
     )
@@ -224,6 +237,7 @@ def sweep_shard(
     """
     is_settled, width = np.zeros(len(topics), np.bool_), word_topic.shape[1]
     work = Workspace(
+        repeats=np.empty(np.diff(texts.token_starts).max(), np.int32),
         fractions=np.empty(width, np.float32),
         powers=np.empty(width, np.int32),
         weights=np.empty(width, np.float32),

@@ -93,7 +93,7 @@ class Ptem(Model[Iteration, PtemAssessment]):
         if is_last:
             stage.engine.run(
                 steps.summarize_draws,
-                draws=done.draws,
+                topic_count=stage.problem.topic_count,
                 alpha=done.alpha,
                 theta=done.sampled_theta,
                 all_cells=self.settings.all_cells and not stage.problem.is_trial,
@@ -112,8 +112,7 @@ class Ptem(Model[Iteration, PtemAssessment]):
             return SavedAnalysis.of(Analysis())
         # Topics that votes had helped to choose would seem to show topical expertise.
         chain = Chain(Stage(engine, chosen.problem, STAGE), chosen.last)
-        for _ in range(SWEEPS_BY_WORDS):
-            chain.sweep()
+        chain.settle(SWEEPS_BY_WORDS)
         (paper,) = (row for row in paper_coefficients(chosen.last) if row.term == "popularity")
         sign = Interval(paper.estimate, paper.ci_low, paper.ci_high).sign
         sizes, by_topic = chosen.assessment.answers_by_topic, self.settings.effect_by_topic

@@ -19,14 +19,15 @@ class Texts(NamedTuple):
     """(A + 1,)"""
     words: Array
     """w, (N,), rising within an answer."""
-    repeats: Array
-    """How often each token's word came before it in its answer, (N,)."""
 
 
 class State(TopicState):
     # Running sums during an E-step.
-    visits: Array
-    """Draws of each topic, (A, K)."""
+    draws: Array
+    """How many there have been."""
+    visit_cells: Array
+    visit_counts: Array
+    """A run of the draws by answer and topic, less what they would be had no answer ever moved."""
     measured_topics: Array
     """The draws on which Q was computed, (draws, A)."""
     is_settled: Array
@@ -69,7 +70,7 @@ class Shard(Documents):
     def texts(self) -> Texts:
         users = self.table["user_id"].combine_chunks()
         ends = pc.run_end_encode(users, run_end_type=pa.int64()).run_ends.to_numpy()
-        return Texts(frozen(np.append(0, ends)), self.token_starts, self.words, self.repeats)
+        return Texts(frozen(np.append(0, ends)), self.token_starts, self.words)
 
     @cached_property
     def votes(self) -> Array:
@@ -112,7 +113,3 @@ class Shard(Documents):
     def cell_places(self, topics: Array, topic_count: int) -> Array:
         """Of each answer that has a topic."""
         return np.asarray((self.user_of_answer * topic_count + topics)[topics >= 0])
-
-    def sum_by_user(self, by_answer: Array) -> Array:
-        wide = np.float64 if by_answer.dtype.kind == "f" else np.int64
-        return np.add.reduceat(by_answer, self.texts.user_starts[:-1], dtype=wide)

@@ -3,17 +3,18 @@
 from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 
 from ptem_spark.common.arrays import Array, Arrays
-from ptem_spark.kernels.compiling import kernel
-from ptem_spark.kernels.lanes import padded
+from ptem_spark.engines.base import Results
+from ptem_spark.engines.counts import SharedCounts
 from ptem_spark.kernels.randomness import key_of, open_stream
+from ptem_spark.kernels.tally import Run, Tally
 from ptem_spark.models.convergence import renew_topics
 from ptem_spark.models.documents import UNASSIGNED
 from ptem_spark.models.priors import ALPHAS, log_sparse_interests
 from ptem_spark.models.ptem import gibbs
 from ptem_spark.models.ptem.cells import empty_cells
-from ptem_spark.models.ptem.moves import changes, working_copy
 from ptem_spark.models.ptem.quadrature import EXPERTISE, LOG_DISPERSION
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.vote_model import paper_log_means, vote_terms
@@ -22,10 +23,15 @@ Visiting = Literal["all", "marking", "unsettled"]
 """A marking sweep visits all answers too, and notes which are settled."""
 
 
-def counts_by_word(shard: Shard, topics: Array, words: int, topic_count: int) -> Array:
-    word_topic = np.zeros((words, padded(topic_count)), np.int32)
-    gibbs.count_words(shard.texts, topics, word_topic)
-    return word_topic
+def _changes(
+    shard: Shard, answers: Array, counts: SharedCounts, working: Array, cells_a_token: int
+) -> Results:
+    """What a borrowed copy of the counts has gained and lost through these answers."""
+    is_used = np.zeros(len(working), np.bool_)
+    tokens = gibbs.mark_words(shard.texts, answers, is_used)
+    return {
+        "word_topic": counts.give_back(working, np.flatnonzero(is_used), cells_a_token * tokens)
+    }
 
 
 def counts_by_user(shard: Shard, topics: Array, topic_count: int) -> Array:
@@ -50,8 +56,9 @@ def initialize(shard: Shard, state: State, *, topic_count: int, share: float, ke
     return {}
 
 
-def recount(shard: Shard, state: State, *, words: int, topic_count: int) -> Arrays:
-    return {"word_topic": counts_by_word(shard, state.topics, words, topic_count)}
+def recount(shard: Shard, state: State, *, word_topic: SharedCounts) -> Results:
+    gibbs.count_words(shard.texts, state.topics, working := word_topic.borrow())
+    return _changes(shard, np.flatnonzero(state.topics >= 0), word_topic, working, 1)
 
 
 def note_topics(shard: Shard, state: State, *, topic_count: int) -> Arrays:
@@ -63,19 +70,11 @@ def weigh_alphas(shard: Shard, state: State, *, topic_count: int) -> Arrays:
     return {"alphas": _log_interests(shard, state.topics, topic_count, ALPHAS)}
 
 
-@kernel
-def _count_visits(topics: Array, visits: Array) -> None:
-    for answer in range(len(topics)):
-        if topics[answer] >= 0:
-            visits[answer, topics[answer]] += 1
-
-
 def sweep(
     shard: Shard,
     state: State,
     *,
-    word_topic: Array,
-    topic_tokens: Array,
+    word_topic: SharedCounts,
     topic_count: int,
     alpha: float,
     word_prior: Array,
@@ -84,38 +83,69 @@ def sweep(
     share: float,
     key: str,
     visiting: Visiting = "all",
-) -> Arrays:
+) -> Results:
     scale, rates = float(theta[EXPERTISE]), np.empty(len(shard))
     if scale > 0:
         np.exp(paper_log_means(shard, theta) - theta[LOG_DISPERSION], out=rates)
     is_sampled = shard.hash_fractions < share
-    before, working = state.topics.copy(), working_copy(word_topic, key)
+    before, working = state.topics.copy(), word_topic.borrow()
     is_settled = gibbs.sweep_shard(
         shard.texts,
         gibbs.Votes(shard.votes, rates, scale, float(np.exp(theta[LOG_DISPERSION]))),
         is_sampled & ~state.is_settled if visiting == "unsettled" else is_sampled,
         state.topics,
         working,
-        topic_tokens,
+        word_topic.column_sums,
         gibbs.Priors(topic_count, alpha, word_prior, word_mass),
         empty_cells(shard.most_answers, topic_count),
         open_stream(key, shard.index),
     )
     if visiting == "marking":
         state.is_settled = is_settled
-    return changes(shard, before, state.topics, working, word_topic, key)
+    return _changes(shard, np.flatnonzero(before != state.topics), word_topic, working, 2)
 
 
-def begin_draws(shard: Shard, state: State, *, topic_count: int, draws: int) -> Arrays:
-    state.visits = np.zeros((len(shard), topic_count), np.min_scalar_type(draws))
+def begin_draws(shard: Shard, state: State) -> Arrays:
+    state.draws, state.is_settled = np.array(0), np.zeros(len(shard), np.bool_)
+    state.visit_cells, state.visit_counts = np.zeros(0, np.int64), np.zeros(0, np.int32)
     state.measured_topics = np.zeros((0, len(shard)), np.int16)
     return {}
 
 
-def counted_sweep(shard: Shard, state: State, **shared: Any) -> Arrays:
-    change = sweep(shard, state, **shared)
-    _count_visits(state.topics, state.visits)
-    return change
+def _visits_with(
+    state: State, topic_count: int, answers: Array, topics: Array, signs: Array
+) -> Run:
+    """With all the draws so far added to some cells, or taken from them."""
+    shape, counts = (len(state.topics), topic_count), (signs * state.draws).astype(np.int32)
+    visits = Tally(shape, [Run(state.visit_cells, state.visit_counts)])
+    visits += Tally.of(shape, answers, topics, counts)
+    return visits.merged()
+
+
+def _visits(state: State, topic_count: int) -> sparse.csr_array:
+    """Draws by answer and topic."""
+    fitted = np.flatnonzero(state.topics >= 0)
+    cells, counts = _visits_with(
+        state, topic_count, fitted, state.topics[fitted], np.ones(len(fitted))
+    )
+    return sparse.csr_array(
+        (counts, np.divmod(cells, topic_count)), (len(state.topics), topic_count)
+    )
+
+
+def counted_sweep(shard: Shard, state: State, *, topic_count: int, **shared: Any) -> Results:
+    before = state.topics.copy()
+    changes = sweep(shard, state, topic_count=topic_count, **shared)
+    if len(moved := np.flatnonzero(before != state.topics)):
+        topics, signs = (
+            np.append(before[moved], state.topics[moved]),
+            np.repeat([1, -1], len(moved)),
+        )
+        state.visit_cells, state.visit_counts = _visits_with(
+            state, topic_count, np.tile(moved, 2), topics, signs
+        )
+    state.draws = np.array(state.draws + 1)
+    return changes
 
 
 def paper_terms(
@@ -128,8 +158,14 @@ def paper_terms(
     return vote_terms(shard, state.topics, topic_count, theta) | {"log_topics": log_topics}
 
 
-def end_draws(shard: Shard, state: State) -> Arrays:
-    return renew_topics(state, state.visits)
+def end_draws(shard: Shard, state: State, *, topic_count: int) -> Arrays:
+    """The last sweep visited every answer. A settled one that it moved counts as having moved."""
+    before = state.best_topics
+    counted = renew_topics(state, _visits(state, topic_count))
+    counted["moved"][0] += (
+        state.is_settled & (state.topics != before) & (state.best_topics == before)
+    ).sum()
+    return counted
 
 
 def forget_draws(shard: Shard, state: State) -> Arrays:
@@ -138,12 +174,13 @@ def forget_draws(shard: Shard, state: State) -> Arrays:
 
 
 def summarize_draws(
-    shard: Shard, state: State, *, draws: int, alpha: float, theta: Array, all_cells: bool
+    shard: Shard, state: State, *, topic_count: int, alpha: float, theta: Array, all_cells: bool
 ) -> Arrays:
     """Turns the draws, which were made at `theta`, into the estimates of equations 4.1 to 4.4."""
-    topic_count = state.visits.shape[1]
-    state.topic_probability = state.visits.max(axis=1) / draws
-    interest = shard.sum_by_user(state.visits) / draws + alpha
+    visits = _visits(state, topic_count)
+    state.topic_probability = visits.max(axis=1).toarray().ravel() / state.draws
+    by_user = visits.data.astype(np.int64), visits.indices, visits.indptr[shard.texts.user_starts]
+    interest = sparse.csr_array(by_user, (shard.users, topic_count)).toarray() / state.draws + alpha
     interest /= interest.sum(axis=1, keepdims=True)
     moments = np.zeros((shard.users, topic_count, 2))
     for topics in state.measured_topics:
@@ -155,7 +192,7 @@ def summarize_draws(
     state.interest, state.expertise = interest.ravel()[state.cell_places], means.copy()
     state.expertise_sd = np.sqrt(np.maximum(squares + 1 - means**2, 0))
     state.overall_expertise = (interest * moments[..., 0]).sum(axis=1) / len(state.measured_topics)
-    del state.visits, state.measured_topics
+    del state.draws, state.visit_cells, state.visit_counts, state.measured_topics, state.is_settled
     return {}
 
 

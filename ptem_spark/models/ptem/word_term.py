@@ -4,13 +4,14 @@ Each topic's running product is held as a float in [1, 2) and an integer power o
 length of answer can overflow or underflow it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ptem_spark.common.arrays import Array
 from ptem_spark.kernels import lanes
 from ptem_spark.kernels.compiling import helper
 from ptem_spark.kernels.lanes import WIDTH, Lanes
-from ptem_spark.models.ptem.shard import Texts
 
 FRACTION_BITS = 23
 FRACTION_MASK = 2**FRACTION_BITS - 1
@@ -24,6 +25,21 @@ ABSENT = -(2**30)
 LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
 
 
+class Text(NamedTuple):
+    words: Array
+    """An answer's, in rising order."""
+    repeats: Array
+    """Room to note how often each token's word came before it."""
+
+
+@helper
+def _note_repeats(text: Text) -> None:
+    last, count = -1, 0
+    for token in range(len(text.words)):
+        count, last = (count + 1) * (text.words[token] == last), text.words[token]
+        text.repeats[token] = count
+
+
 @helper
 def _normalized(product: Lanes, power: Lanes) -> tuple[Lanes, Lanes]:
     bits = lanes.to_bits(product)
@@ -32,22 +48,21 @@ def _normalized(product: Lanes, power: Lanes) -> tuple[Lanes, Lanes]:
 
 @helper
 def _factor(
-    texts: Texts, token: int, word_topic: Array, block: int, own: Lanes, gamma: Array
+    text: Text, token: int, word_topic: Array, block: int, own: Lanes, gamma: Array
 ) -> Lanes:
     # In the answer's own topic the count still holds the answer. There the product is the same
     # taken downward from count - 1, and -1 - repeats is `repeats ^ own`.
     place = np.uint64(token)
-    word = texts.words[place]
+    word = text.words[place]
     counts = lanes.load(word_topic, word * word_topic.shape[1] + block)
     # A large table is not in the cache, and the processor does not foresee the row's next blocks.
     lanes.prefetch(word_topic, word * word_topic.shape[1] + block + 2 * WIDTH)
-    return lanes.to_floats(counts + (own ^ texts.repeats[place])) + gamma[np.uint32(word)]
+    return lanes.to_floats(counts + (own ^ text.repeats[place])) + gamma[np.uint32(word)]
 
 
 @helper
 def multiply_words(
-    texts: Texts,
-    answer: int,
+    text: Text,
     topic: int,
     word_topic: Array,
     masses: Array,
@@ -60,21 +75,22 @@ def multiply_words(
     `word_topic`, (D, K+), counts the answer in `topic`. `masses`, each topic's tokens plus Σγ, does
     not. It and the two results are (K+,), and `gamma` is (D,).
     """
-    first, last = texts.token_starts[answer], texts.token_starts[answer + 1]
+    _note_repeats(text)
+    last = len(text.words)
     for block in range(0, word_topic.shape[1], WIDTH):
         own = lanes.mask_where_equal(lanes.load(LANE_NUMBERS, 0), topic - block)
         mass = lanes.load(masses, block) * DENOMINATOR_SCALE
         fraction, power = lanes.floats(1), lanes.integers(0)
         # The own topic's denominators fall with its counts, or a nearly empty one would overflow.
-        step, place = own | 1, own & np.int32(last - first - 4)
-        token = first
+        step, place = own | 1, own & np.int32(last - 4)
+        token = 0
         while token + 4 <= last:
             above = (
-                _factor(texts, token, word_topic, block, own, gamma)
-                * _factor(texts, token + 1, word_topic, block, own, gamma)
+                _factor(text, token, word_topic, block, own, gamma)
+                * _factor(text, token + 1, word_topic, block, own, gamma)
             ) * (
-                _factor(texts, token + 2, word_topic, block, own, gamma)
-                * _factor(texts, token + 3, word_topic, block, own, gamma)
+                _factor(text, token + 2, word_topic, block, own, gamma)
+                * _factor(text, token + 3, word_topic, block, own, gamma)
             )
             # m (m + 1) (m + 2) (m + 3) is n (n + 2) with n = m (m + 3).
             low = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
@@ -84,7 +100,7 @@ def multiply_words(
             token, place = token + 4, place + step * 4
         place = place + (own & 3)
         while token < last:
-            above = _factor(texts, token, word_topic, block, own, gamma)
+            above = _factor(text, token, word_topic, block, own, gamma)
             below = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
             fraction = fraction * (above / below)
             token, place = token + 1, place + step
