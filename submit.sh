@@ -92,8 +92,8 @@ case ${1:-} in
         cd "$here"
         exec "$python" -m "benchmarks.${2:?give the name of a file in benchmarks/}" "${@:3}"
         ;;
-    "" | show | report | label | export | compare | -h | --help | --version) ;;
-    *) [[ " $* " == *" --text"* ]] || check_java ;;
+    "" | route | show | report | label | export | compare | -h | --help | --version) ;;
+    *) check_java ;;
 esac
 install
 exec "$python" -P -m ptem_spark.cli.submit "$@"

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from ptem_spark.corpus.posts import read_posts
 from ptem_spark.corpus.text import TextRules
+from ptem_spark.corpus.vocabulary import group_by_lemma, with_lemmas
 from ptem_spark.files.location import Location
 from ptem_spark.pipeline.fitters import prepare
 from ptem_spark.settings import Settings
@@ -33,3 +34,8 @@ def prepared(spark, source, scratch, settings):
 
 def documents_of(corpus):
     return pa.concat_tables(corpus.read_shard(n) for n in range(corpus.shards))
+
+
+def lemmatized(counts, rules):
+    spellings = pa.table({"spelling": list(counts), "count": list(counts.values())})
+    return group_by_lemma(with_lemmas(spellings, rules))

@@ -60,7 +60,7 @@ def command(*arguments):
 
 
 def released_store(release, folder):
-    """A copy of a store that an earlier release wrote. That of 0.2.0 is of `community(80)`."""
+    """A copy of a store that an earlier release wrote. From 0.2.0 on, it is of `community(80)`."""
     return shutil.copytree(ROOT / "tests" / "stores" / release, folder / "store")
 
 

@@ -11,6 +11,7 @@ from ptem_spark import open_run
 from ptem_spark.cli.main import run
 from ptem_spark.files.location import Location
 from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import DIGEST
 from tests import lake
 from tests.community import community
 from tests.support import THREAD_FIT, dump_xml, sizes, submit, tables_of
@@ -163,7 +164,7 @@ def test_a_catalog_gets_no_table_that_holds_the_inputs_own_text(ptem, spark, tmp
     flags = ("--allow-bad-rows", "--since", "2020-01-10", "--publish-to", "public", *THREAD_FIT)
     assert ptem("fit", source, "--output", tmp_path / "store", *flags)[0] == 0
     published = {row.tableName for row in spark.sql("show tables in public").collect()}
-    private = {"bad_rows", "routing_posts", "routing_terms", "unmodelled_answers"}
+    private = {"bad_rows", "routing_posts", "routing_terms", "unmodelled_answers", *DIGEST}
     assert set(open_run(tmp_path / "store").table_names) ^ published == private | {"runs"}
 
 

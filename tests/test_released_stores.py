@@ -15,7 +15,7 @@ from tests.support import (
 )
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_a_released_store_opens_whole(release, tmp_path):
     store = released_store(release, tmp_path)
     old = open_run(store)
@@ -23,7 +23,8 @@ def test_a_released_store_opens_whole(release, tmp_path):
     assert len(old.table("answers")) == old.manifest["corpus"]["answers"]
     assert all(len(old.table(name)) for name in old.table_names)
     user = old.table("users")["user_id"][0]
-    assert old.table("topics")["top_tags"].null_count == old.manifest["fit"]["topics"]
+    lacking = old.manifest["fit"]["topics"] * (release < "0.3.0")
+    assert old.table("topics")["top_tags"].null_count == lacking
     assert command("label", store, "--topic", 0, "Named")[0] == 0
     assert "Topic 0: Named" in command("show", store, "--topic", 0)[1]
     for name, *flags in (["show"], ["show", "--topic", 0], ["show", "--user", user], ["report"]):
@@ -60,3 +61,13 @@ def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_
     assert (len(both), (both.topic_x == both.topic_y).all()) == (len(before), True)
     assert (manifest_of(store)["lineage"]["previous_run"], contents(old)) == (old.name, written)
     assert set(table_of(store, "topic_words")["word"].to_pylist()) == words
+
+
+def test_a_store_of_0_3_0_routes_and_refits_with_its_topic_ids(ptem, tmp_path):
+    store = released_store("0.3.0", tmp_path)
+    before = table_of(store, "answers").to_pandas()
+    community(90)[0].to_parquet(source := tmp_path / "posts.parquet")
+    assert f"({authority_on(0)})" in ptem("route", store, "--text", "dough flour", "--top", 1)[1]
+    assert ptem("refit", source, "--output", store)[0] == 0
+    both = before.merge(table_of(store, "answers").to_pandas(), on="answer_id")
+    assert (len(both), (both.topic_x == both.topic_y).all()) == (len(before), True)

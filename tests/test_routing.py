@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from scipy import optimize, special
 
 from ptem_spark.evaluation.metrics import Rankings, paired_interval
+from ptem_spark.files.location import Location
+from ptem_spark.pipeline import route
 from ptem_spark.routing.features import PRIOR_WEIGHTS
 from ptem_spark.routing.learning import (
     COUNT_ALONE,
@@ -19,6 +23,9 @@ from ptem_spark.routing.learning import (
     _check,
     fit_weights,
 )
+from ptem_spark.settings import Parsing
+from ptem_spark.sources.layout import find_tables
+from ptem_spark.sources.plain_questions import plain_questions
 from tests.community import THEME_WORDS, authority_on, topics_of_themes
 from tests.support import THREAD_FIT, manifest_of, table_of
 
@@ -81,6 +88,63 @@ def test_one_text_is_routed_without_spark_numba_or_nltk(site_stores):
         [sys.executable, "-c", script, *command], check=True, capture_output=True, text=True
     )
     assert "member 21 (21)" in done.stdout
+
+
+PLAIN = {
+    "Id": [1, 2, 3],
+    "Title": [" ".join(THEME_WORDS[0][:3]), None, "<div> & co"],
+    "Body": [None, f"<p>{THEME_WORDS[1][0]}</p>", ""],
+    "Tags": ["<theme2><x>", "['theme1', \"y\"]", None],
+    "OwnerUserId": [11, None, 101],
+    "CreationDate": pd.to_datetime(["2024-01-31 10:00:00.5", None, None]),
+}
+WRITERS = {
+    "new.csv": pd.DataFrame.to_csv,
+    "new.parquet": pd.DataFrame.to_parquet,
+    "new.jsonl": partial(pd.DataFrame.to_json, orient="records", lines=True, date_format="iso"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_few_plain_questions_need_no_jvm_and_get_what_spark_gives(
+    ptem, site_stores, tmp_path, monkeypatch, name
+):
+    ids = {"Id": ["a-1", "b", "3"]} if name == "new.jsonl" else {}
+    WRITERS[name](pd.DataFrame(PLAIN | ids), tmp_path / name)
+    arguments, found = (
+        ("route", site_stores("ptem"), tmp_path / name, "--output", tmp_path / "out"),
+        [],
+    )
+    for unused, stand_in in (("applying", None), ("plain_questions", lambda *given: None)):
+        with monkeypatch.context() as patch:
+            patch.setattr(route, unused, stand_in)
+            status, out, errors = ptem(*arguments)
+        assert status == 0, errors
+        found.append((out, pq.read_table(tmp_path / "out").sort_by("question_id")))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(
+            {"Id": ids}
+            for ids in ([1, 1, 2], [1, None, 2], ["1.2E+11", "2", "3"], [" 1", "2", "3"])
+        ),
+        *({"PostTypeId": kinds} for kinds in ([1, 2, 1], [1, None, 1])),
+        *({"CreationDate": date} for date in ("2024-02-30", "01/02/2024", "soon")),
+        {"DeletionDate": "2024-01-31"},
+        {"Score": "many"},
+        {"Tags": [["a"], [], []]},
+        {"title": "twice"},
+    ],
+)
+def test_questions_that_need_a_decision_are_left_to_spark(tmp_path, change):
+    def read(columns):
+        pd.DataFrame(columns).to_parquet(path := tmp_path / "new.parquet")
+        return plain_questions(find_tables(str(path), Location.of(tmp_path), Parsing()), Parsing())
+
+    assert (len(read(PLAIN)), read(PLAIN | change)) == (3, None)
 
 
 def test_an_output_folder_with_other_content_is_left_alone(ptem, site, site_stores, tmp_path):

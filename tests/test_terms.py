@@ -12,7 +12,7 @@ import pytest
 from ptem_spark.corpus.boilerplate import find_boilerplate
 from ptem_spark.corpus.languages import language_warnings
 from ptem_spark.corpus.text import TextRules, stop_words, tokenize, tokenize_titles
-from ptem_spark.corpus.vocabulary import group_by_lemma
+from tests.preparing import lemmatized
 from tests.support import DATA
 from tests.test_text import words
 
@@ -112,13 +112,13 @@ def test_unicode_gives_the_words_and_lemmas_of_stored_runs():
     body = r"> C++ node.js a<b lost>c $\frac{x}$ [code]hy&shy;phen[/code] &amp;amp; 温室幼苗 x.org"
     assert words(body, tokens="unicode") == "node js frac code hy phen code amp 温室幼苗 org"
     spellings = {"os": 1, "windows": 1, "window": 2, "cookies": 1, "cooky": 2}
-    assert group_by_lemma(spellings, TextRules("unicode")).words == ["cooky", "window"]
+    assert lemmatized(spellings, TextRules("unicode")).words == ["cooky", "window"]
 
 
 @pytest.mark.parametrize("language", ["english", "french"])
 def test_names_keep_their_endings(language):
     names = "os ios io windows window css cs pandas panda rails rail https http js vue.js vue.j"
-    kept = group_by_lemma(dict.fromkeys(names.split(), 1), TextRules(language=language))
+    kept = lemmatized(dict.fromkeys(names.split(), 1), TextRules(language=language))
     assert kept.words == sorted(names.split())
 
 
@@ -132,7 +132,7 @@ def test_only_plurals_join_their_singulars():
         "leaf": "leaves",
     }
     counts = dict.fromkeys(plurals, 1) | dict.fromkeys([*apart.split(), *plurals.values()], 2)
-    assert set(group_by_lemma(counts, TextRules()).words) == {*apart.split(), *plurals.values()}
+    assert set(lemmatized(counts, TextRules()).words) == {*apart.split(), *plurals.values()}
 
 
 @pytest.mark.parametrize(

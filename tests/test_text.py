@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ptem_spark.corpus.text import TextRules, tokenize
-from ptem_spark.corpus.vocabulary import frequency_bounds, group_by_lemma
+from ptem_spark.corpus.vocabulary import frequency_bounds
 from ptem_spark.settings import Settings
+from tests.preparing import lemmatized
 
 
 def words(body, **rules):
@@ -57,7 +58,7 @@ def test_a_body_has_the_same_words_in_any_batch(bodies):
 
 
 def test_a_lemma_is_shown_as_its_commonest_spelling():
-    vocabulary = group_by_lemma(
+    vocabulary = lemmatized(
         {"sms": 9, "geese": 2, "goose": 1, "hops": 1, "hop": 5, "ios": 3}, TextRules()
     )
     shown = {
@@ -95,4 +96,4 @@ def test_languages_and_added_stop_words(tmp_path, language, text, expected):
         Settings(language=language, stop_words=["thanks,é", f"@{tmp_path}/words.txt"])
     )
     spellings = Counter(tokenize(pa.array([text]), rules)[0].as_py().split())
-    assert group_by_lemma(spellings, rules).words == expected
+    assert lemmatized(spellings, rules).words == expected

@@ -10,6 +10,7 @@ import pytest
 from ptem_spark import InputError, open_run
 from ptem_spark.files.location import Location
 from ptem_spark.ml import PTEMModel
+from ptem_spark.results.table_names import DIGEST
 from tests.support import SMALL_FIT, command, contents, latest, released_store, status_of
 
 
@@ -142,6 +143,7 @@ def test_the_unmarked_tables_of_0_2_0_are_taken_over(ptem, spark, tmp_path):
     assert set(tables) - {"runs"} == set(open_run(store).table_names) - {
         "routing_posts",
         "routing_terms",
+        *DIGEST,
     }
     spark.sql("drop table earlier.topics")
     spark.sql(

@@ -11,6 +11,7 @@ from ptem_spark.settings import Settings
 
 OPENING_WORDS = 30
 """A question has said what it is about by then."""
+TAGS_AS_WORDS = rf"regexp_replace(lower(tags), r'(\S+)', '{TAG_MARK}$1')"
 
 
 def context_columns(settings: Settings) -> dict[str, str]:
@@ -23,7 +24,7 @@ def context_columns(settings: Settings) -> dict[str, str]:
             f"concat_ws(' ', slice({words}, title_length + 1, {OPENING_WORDS}))"
         )
     if settings.fit_tags:
-        title.append(rf"regexp_replace(lower(tags), r'(\S+)', '{TAG_MARK}$1')")
+        title.append(TAGS_AS_WORDS)
     return columns | ({"title_text": f"concat_ws(' ', {', '.join(title)})"} if title else {})
 
 

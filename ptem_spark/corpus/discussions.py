@@ -18,6 +18,8 @@ class Discussions:
     rows: pa.Table
     """`id`, `question_id`, `user_id`, `is_question`, `time`, `votes` and `accepted_answer_id`, in
     order of thread, with its question first. Ids are text."""
+    others: pa.Table | None = None
+    """The `user_id` and `display_name` of more users, who need not have a row."""
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Discussions":
@@ -48,9 +50,13 @@ class Discussions:
         """Of each row."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts, append=len(self.rows)))
 
+    def _of_everyone(self, column: str) -> pa.Array:
+        tables = (table for table in (self.rows, self.others) if table is not None)
+        return pa.concat_arrays([table[column].combine_chunks() for table in tables])
+
     @cached_property
     def user_ids(self) -> pa.Array:
-        return distinct_ids(self.rows["user_id"])
+        return distinct_ids(self._of_everyone("user_id"))
 
     @cached_property
     def user(self) -> Array:
@@ -100,5 +106,5 @@ class Discussions:
 
     def display_names(self) -> pa.Array:
         """Of each user, where the rows have `display_name`."""
-        first_rows = pc.index_in(self.user_ids, self.rows["user_id"].combine_chunks())
-        return self.rows["display_name"].take(first_rows).combine_chunks()
+        first_rows = pc.index_in(self.user_ids, self._of_everyone("user_id"))
+        return self._of_everyone("display_name").take(first_rows)

@@ -21,12 +21,13 @@ NOBODY = (
 MISSING_OR_NAME = ("none", "null", "na", "nan", "nat")
 """Programs write these for a missing value, and people take them as names."""
 DEFAULT_OR_USER = ("0", "ghost", "unknown")
+SUSPECT = (*NOBODY, *MISSING_OR_NAME, *DEFAULT_OR_USER)
 STANDS_OUT = 1.5
 
 
 def is_suspect(parsing: Parsing) -> Column:
     # Spark's lower() would take a second to load its Unicode tables.
-    words = "|".join(map(re.escape, (*NOBODY, *MISSING_OR_NAME, *DEFAULT_OR_USER)))
+    words = "|".join(map(re.escape, SUSPECT))
     known = F.col("owner_user_id").rlike(f"(?i)^({words})\\z")
     return known | F.col("owner_user_id").isin(list(parsing.placeholder_owner))
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -156,11 +156,14 @@ def _join_text(batch: pa.RecordBatch, boilerplate: Boilerplate) -> pa.RecordBatc
     )
 
 
-def _mapped(frame: DataFrame, like: DataFrame, *steps: Step) -> DataFrame:
+def with_text(batch: pa.RecordBatch, rules: TextRules, boilerplate: Boilerplate) -> pa.RecordBatch:
+    return _join_text(_tokenize(batch, rules), boilerplate)
+
+
+def _mapped(frame: DataFrame, like: DataFrame, step: Step) -> DataFrame:
     def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         lighten_worker()
-        for batch in batches:
-            yield reduce(lambda done, step: step(done), steps, batch)
+        yield from map(step, batches)
 
     return frame.mapInArrow(run, like.schema)
 
@@ -183,11 +186,11 @@ def _tokenized(
     classified = classified.drop("deletion_date")
     if rules is None:
         return _textless(classified)
-    steps: list[Step] = [partial(_tokenize, rules=rules)]
-    like = classified.drop("body").selectExpr("*", *(f"string(null) as {c}" for c in WORD_COLUMNS))
     if boilerplate is not None:
-        steps, like = [*steps, partial(_join_text, boilerplate=boilerplate)], _textless(classified)
-    return _mapped(classified, like, *steps)
+        step = partial(with_text, rules=rules, boilerplate=boilerplate)
+        return _mapped(classified, _textless(classified), step)
+    like = classified.drop("body").selectExpr("*", *(f"string(null) as {c}" for c in WORD_COLUMNS))
+    return _mapped(classified, like, partial(_tokenize, rules=rules))
 
 
 def _sample(frame: DataFrame, audit: Audit) -> tuple[pa.Array, pa.Array]:

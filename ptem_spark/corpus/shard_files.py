@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptem_spark.common.arrays import Array, Arrays
+from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.text import coded_words
 from ptem_spark.files.ipc import read_table, write_table
 from ptem_spark.files.location import Location
@@ -102,14 +102,14 @@ def _numbers_in(keys: Array) -> Array:
     return keys.astype(np.int32) >> 2
 
 
-def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> Arrays:
+def count_documents_by_lemma(shard: int, folder: Location, lemmas: pa.Table) -> tuple[Array, Array]:
     """The lemmas in a draft, and the number of its documents that contain each."""
     keys = _numbered_tokens(read_table(_draft_file(folder, shard)), lemmas)
     keys |= 3
     keys.sort()
     counts = np.bincount(_numbers_in(keys)[np.diff(keys, prepend=-1) != 0])
     present = np.flatnonzero(counts)
-    return {"lemmas": present, "documents": counts[present]}
+    return present, counts[present]
 
 
 def shard_of(draft: pa.Table, words: pa.Table) -> pa.Table:
@@ -132,11 +132,11 @@ def count_tokens(shard: pa.Table) -> int:
     return int(np.count_nonzero(shard["parts"].chunk(0).values.to_numpy() != COPY))
 
 
-def finish_shard(shard: int, folder: Location, words: pa.Table) -> Arrays:
+def finish_shard(shard: int, folder: Location, words: pa.Table) -> int:
     """Writes the shard, and returns its number of tokens."""
     table = shard_of(read_table(_draft_file(folder, shard)), words)
     write_table(shard_file(folder, shard), table)
-    return {"tokens": np.array(count_tokens(table))}
+    return count_tokens(table)
 
 
 def delete_drafts(folder: Location, shards: int) -> None:

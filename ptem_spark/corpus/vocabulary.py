@@ -44,11 +44,12 @@ class Vocabulary:
             self.spellings["number"].take(pc.index_in(spellings, known)).fill_null(-1)
         )
 
-    def count(self, texts: pa.ListArray) -> sparse.csr_array:
-        """Texts from `coded_words`, by words."""
+    def count(self, texts: pa.ListArray, repeats: Array | None = None) -> sparse.csr_array:
+        """Texts from `coded_words`, by words. `repeats` tells how often each token counts."""
         numbers = self.numbers_of(texts.values.dictionary)[texts.values.indices.to_numpy()]
         starts = offsets_of(numbers >= 0)[texts.offsets.to_numpy()].astype(np.int32)
-        parts = np.ones(starts[-1], np.float32), numbers[numbers >= 0], starts
+        amounts = np.ones(starts[-1], np.float32) if repeats is None else repeats[numbers >= 0]
+        parts = amounts.astype(np.float32, copy=False), numbers[numbers >= 0], starts
         counts = sparse.csr_array(parts, shape=(len(texts), len(self.words)))
         counts.sum_duplicates()
         return counts
@@ -68,25 +69,27 @@ class Vocabulary:
         return Vocabulary([self.words[number] for number in np.flatnonzero(kept)], spellings)
 
 
-def group_by_lemma(spelling_counts: dict[str, int], rules: TextRules) -> Vocabulary:
+def with_lemmas(spellings: pa.Table, rules: TextRules) -> pa.Table:
+    """Adds the `lemma` of each `spelling`, and leaves out those of stop words."""
     lemmatize = load_lemmatizer(rules.language, keeps_names=rules.finds_terms)
     stopped = set(map(lemmatize, rules.stop_words))
     # A stem, unlike a lemma, can be spelled like a stop word that it has nothing to do with.
     if rules.language == "english":
         stopped |= stop_words("english")
-    shown: dict[str, str] = {}
-    word_of: dict[str, str] = {}
-    for spelling in sorted(spelling_counts, key=lambda found: (-spelling_counts[found], found)):
-        lemma = spelling if spelling.startswith(TAG_MARK) else lemmatize(spelling)
-        if lemma not in stopped:
-            word_of[spelling] = shown.setdefault(lemma, spelling)
-    words = sorted(shown.values())
-    numbers = {word: number for number, word in enumerate(words)}
-    spellings = {
-        "spelling": pa.array(list(word_of), pa.large_string()),
-        "number": pa.array([numbers[word] for word in word_of.values()], pa.int32()),
-    }
-    return Vocabulary(words, pa.table(spellings))
+    found = spellings["spelling"].to_pylist()
+    lemmas = (own if own.startswith(TAG_MARK) else lemmatize(own) for own in found)
+    column = pa.array((None if lemma in stopped else lemma for lemma in lemmas), pa.string())
+    return spellings.append_column("lemma", column).drop_null()
+
+
+def group_by_lemma(spellings: pa.Table) -> Vocabulary:
+    """From each `spelling`, its `count` and its `lemma`."""
+    rows = spellings.sort_by([("count", "descending"), ("spelling", "ascending")])
+    spelling, lemma = (rows[name].combine_chunks() for name in ("spelling", "lemma"))
+    shown = spelling.take(pc.index_in(lemma, lemma))
+    words = pc.unique(shown).sort()
+    columns = {"spelling": spelling.cast(pa.large_string()), "number": pc.index_in(shown, words)}
+    return Vocabulary(words.to_pylist(), pa.table(columns))
 
 
 def frequency_bounds(answers: int, settings: Settings) -> tuple[int, int]:

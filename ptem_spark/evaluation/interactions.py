@@ -74,9 +74,7 @@ def _baseline(pairs: PairScores, test: HeldOutQuestions, words: float, share: fl
     chances = softmax(words * pairs.per_word)
     # On InDegree's scale, whose squares sum to one.
     chances /= np.sqrt((chances**2).sum(axis=1, keepdims=True))
-    return np.asarray(
-        share * in_degree(test.evidence.total(test.evidence.is_best)) + (1 - share) * chances
-    )
+    return np.asarray(share * in_degree(test.evidence.answers(best=True)) + (1 - share) * chances)
 
 
 def _tuned(

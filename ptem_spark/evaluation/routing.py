@@ -1,5 +1,6 @@
 """The router against five baselines, and against itself with parts taken away."""
 
+from ptem_spark.corpus.record_layout import BEST_HALF_LIFE
 from ptem_spark.evaluation.metrics import Rankings
 from ptem_spark.evaluation.questions import HeldOutQuestions
 from ptem_spark.models.kinds import ModelKind
@@ -9,7 +10,6 @@ from ptem_spark.routing.topic_classifier import TopicClassifier
 from ptem_spark.settings import Settings
 
 ROUTER = "router"
-RECENCY_HALF_LIFE = 60
 
 
 def evaluate_routing(
@@ -34,9 +34,9 @@ def evaluate_routing(
             if is_default:
                 methods = {
                     ROUTER: scores[ROUTER],
-                    "answer count": seen.total(),
-                    "InDegree": seen.total(seen.is_best),
-                    "recency": seen.total(seen.is_best * seen.faded(RECENCY_HALF_LIFE)),
+                    "answer count": seen.answers(),
+                    "InDegree": seen.answers(best=True),
+                    "recency": seen.answers(BEST_HALF_LIFE, best=True),
                     "BM25": seen.bm25(questions),
                     "similar threads": (seen.recent_credit @ seen.similarities(questions)).T,
                 }

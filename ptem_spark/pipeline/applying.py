@@ -9,7 +9,6 @@ from ptem_spark.common.progress import log_warnings
 from ptem_spark.corpus.boilerplate import Boilerplate
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.text import TextRules
-from ptem_spark.files.location import Location
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.results.run import Run
@@ -17,10 +16,20 @@ from ptem_spark.results.table_names import BOILERPLATE
 from ptem_spark.settings import Execution, Parsing
 from ptem_spark.sources.layout import Layout
 from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
-from ptem_spark.store.outputs import replacing
+from ptem_spark.store.drafts import Draft
 
 INHERITED = ("encoding", "date_order", "real_owner")
 """These tell how the site spells its posts. Which of them a fit chose is no matter for new ones."""
+
+
+def parsing_as_fitted(run: Run, given: Parsing) -> Parsing:
+    """As the run's input was read, but for what is `given`."""
+    fitted = run.settings
+    inherited = {name: getattr(fitted, name) for name in INHERITED}
+    values = inherited | given.model_dump(exclude_unset=True)
+    found = run.record.input.placeholder_owners
+    nobody = {*found, *fitted.placeholder_owner, *given.placeholder_owner} - {*given.real_owner}
+    return Parsing.model_validate(values | {"placeholder_owner": sorted(nobody)})
 
 
 def read_as_fitted(
@@ -30,14 +39,7 @@ def read_as_fitted(
     purpose: Purpose,
     given: Parsing,
 ) -> Forum:
-    """Read as the run's input was, but for what is `given`."""
-    fitted = run.settings
-    inherited = {name: getattr(fitted, name) for name in INHERITED}
-    values = inherited | given.model_dump(exclude_unset=True)
-    found = run.record.input.placeholder_owners
-    nobody = {*found, *fitted.placeholder_owner, *given.placeholder_owner} - {*given.real_owner}
-    parsing = Parsing.model_validate(values | {"placeholder_owner": sorted(nobody)})
-    return read_forum(spark, tables, parsing, purpose, fitted.column)
+    return read_forum(spark, tables, parsing_as_fitted(run, given), purpose, run.settings.column)
 
 
 def new_posts(forum: Forum, run: Run, allow_bad_rows: bool) -> AbstractContextManager[Posts]:
@@ -48,16 +50,15 @@ def new_posts(forum: Forum, run: Run, allow_bad_rows: bool) -> AbstractContextMa
 
 @contextmanager
 def applying(
-    run: Run, purpose: Purpose, source: str, output: str, parsing: Parsing, execution: Execution
-) -> Iterator[tuple[Posts, Location]]:
-    """The posts, tokenized as the run's were, and the draft that replaces `output` at the end."""
+    run: Run, purpose: Purpose, layout: Layout, draft: Draft, parsing: Parsing, execution: Execution
+) -> Iterator[Posts]:
+    """The posts, tokenized as the run's were. The draft gets their bad rows at the end."""
     with (
-        replacing(output, execution.scratch) as draft,
-        open_input(source, parsing, execution, draft.scratch, draft.shared) as (spark, layout),
+        open_input(layout, execution, draft.shared) as spark,
         new_posts(
             read_as_fitted(spark, layout, run, purpose, parsing), run, parsing.allow_bad_rows
         ) as posts,
     ):
         log_warnings(posts.warnings)
-        yield posts, draft.folder
+        yield posts
         write_bad_rows(posts, draft.folder / "_bad_rows")

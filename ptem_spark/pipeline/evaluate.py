@@ -13,7 +13,7 @@ from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.answer_corpus import prepare_answers
 from ptem_spark.corpus.context import context_columns, threaded_answers
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.corpus.gathering import gather, newest_discussions
+from ptem_spark.corpus.gathering import gather
 from ptem_spark.corpus.posts import Posts, read_posts
 from ptem_spark.corpus.splits import Split, split_at_random, split_by_time
 from ptem_spark.corpus.tags import commonest_tags
@@ -25,12 +25,12 @@ from ptem_spark.evaluation.questions import MOST_TEST_QUESTIONS
 from ptem_spark.files.location import Location
 from ptem_spark.fit.loop import Fitter
 from ptem_spark.models.ptem.prediction import ANSWER_FACTS
-from ptem_spark.pipeline.fitters import open_fitter
+from ptem_spark.pipeline.fitters import open_fitter, routing_history
 from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.report.evaluation_page import write_evaluation_page
-from ptem_spark.routing.history import History
 from ptem_spark.settings import Evaluation, Execution, Settings
+from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import read_forum
 from ptem_spark.store.outputs import replacing
 
@@ -46,10 +46,9 @@ def _comparison(
     def fitter_for(corpus: Corpus, own: Settings) -> AbstractContextManager[Fitter[Any, Any]]:
         return open_fitter(corpus, own, engines, scratch / own.model, progress)
 
-    newest = newest_discussions(split.training, settings.routing_posts or 1, scratch / "history")
     return Comparison(
         prepare_threads(split.training, scratch / "threads", settings),
-        History.of(newest, TextRules.of(settings)),
+        routing_history(split.training, settings, scratch / "history"),
         split.held_out(MOST_TEST_QUESTIONS, settings.seed, scratch / "held-out"),
         settings,
         sweeps,
@@ -82,7 +81,9 @@ def evaluate(
     rules, progress, sweeps = TextRules.of(settings), Progress(), evaluation.sweeps
     with (
         replacing(output, execution.scratch) as draft,
-        open_input(source, settings, execution, draft.scratch, draft.shared) as (spark, layout),
+        open_input(
+            layout := find_tables(source, draft.scratch, settings), execution, draft.shared
+        ) as spark,
     ):
         scratch, forum = draft.scratch, read_forum(spark, layout, settings)
         engines = EngineChoice(spark.sparkContext, execution, scratch)

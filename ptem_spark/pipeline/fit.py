@@ -6,6 +6,7 @@ at all if the input turns out to be unchanged.
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import import_module
 
 from pyspark.sql import DataFrame
@@ -25,8 +26,9 @@ from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_inp
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import BOILERPLATE, UNMODELLED, public_tables
 from ptem_spark.settings import Execution, Publishing, Settings
-from ptem_spark.sources.layout import find_table
+from ptem_spark.sources.layout import find_table, find_tables
 from ptem_spark.sources.posts import Forum, read_forum
+from ptem_spark.spark.tasks import map_in_tasks
 from ptem_spark.store.pruning import keep_newest
 
 
@@ -45,6 +47,7 @@ def _fit_forum(
     from ptem_spark.engines.choice import EngineChoice
     from ptem_spark.fit.writing import write_result
     from ptem_spark.pipeline import fitters, manifest
+    from ptem_spark.report.digest import digest_of
     from ptem_spark.report.run_page import write_report
     from ptem_spark.routing.building import write_routing
 
@@ -59,7 +62,8 @@ def _fit_forum(
         if latest and refit.is_unchanged(latest, settings, posts.fingerprint):
             return Outcome("unchanged", latest)
         with progress.stage("prepare"), ThreadPoolExecutor(1) as beside:
-            indexing = beside.submit(fitters.routing_history, posts, settings, scratch / "history")
+            index = partial(fitters.routing_history, posts, settings, scratch / "history")
+            indexing = beside.submit(index) if settings.routing_posts else None
             screening = beside.submit(posts.all_warnings)
             tagging = beside.submit(commonest_tags, posts)
             corpus = fitters.prepare(posts, scratch / "corpus", settings)
@@ -71,7 +75,7 @@ def _fit_forum(
                 write_part(draft.folder / BOILERPLATE, 0, posts.boilerplate.to_table())
             if KINDS[settings.model].models_votes and corpus.answers_left_out:
                 write_frame(unmodelled_answers(posts, settings), draft.folder / UNMODELLED)
-            history, warnings = indexing.result(), warnings + screening.result()
+            history, warnings = indexing and indexing.result(), warnings + screening.result()
             tags = tagging.result()
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
 
@@ -92,9 +96,12 @@ def _fit_forum(
     run = Run(draft.folder, record).updated()
     run = refit.inherit_names(latest, run, draft) if latest else run
     with progress.stage("routing"):
-        run = run.updated(routing=write_routing(run, history, draft) if history else None)
+        run = run.updated(
+            routing=write_routing(run, history, draft) if history and history.posts else None
+        )
     with progress.stage("report"):
-        write_report(run)
+        draft.write_tables(digest_of(run, partial(map_in_tasks, forum.posts.sparkSession)))
+        write_report(run := run.updated())
     outcome = job.publish(run)
     with suppress(OSError):
         checkpoint.discard()
@@ -117,10 +124,10 @@ def fit_source(
     with ExitStack() as running:
         with job.progress.stage("start"):
             running.enter_context(ThreadPoolExecutor(1)).submit(_load_ahead, settings)
-            opened = open_input(
-                source, settings, job.execution, job.draft.scratch, job.draft.shared, publishing
+            layout = find_tables(source, job.archives, settings)
+            spark = running.enter_context(
+                open_input(layout, job.execution, job.draft.shared, publishing)
             )
-            spark, layout = running.enter_context(opened)
             if publishing.publish_to:
                 catalog.open_database(spark, publishing, public_tables(settings, bool(latest)))
             forum = read_forum(spark, layout, settings)
@@ -173,6 +180,6 @@ def fit_frames(
         settings, latest = _lineage(job, settings, warm)
         check_executors(spark, job.draft.shared, execution)
         others = settings.other_tables.items()
-        named = {role: find_table(name, role, job.draft.scratch, None) for role, name in others}
+        named = {role: find_table(name, role, job.archives, None) for role, name in others}
         forum = read_forum(spark, {**named, **frames}, settings)
         return job.finish(_fit_forum(job, forum, settings, latest))

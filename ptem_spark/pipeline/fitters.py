@@ -8,7 +8,7 @@ from typing import Any
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.answer_corpus import prepare_answers
 from ptem_spark.corpus.corpus import Corpus
-from ptem_spark.corpus.gathering import newest_discussions
+from ptem_spark.corpus.gathering import newest_and_records
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.corpus.thread_corpus import prepare_threads
@@ -32,9 +32,9 @@ def prepare(posts: Posts, folder: Location, settings: Settings) -> Corpus:
     return PREPARE[KINDS[settings.model].documents](posts, folder, settings)
 
 
-def routing_history(posts: Posts, settings: Settings, scratch: Location) -> History | None:
-    newest = settings.routing_posts and newest_discussions(posts, settings.routing_posts, scratch)
-    return History.of(newest, TextRules.of(settings)) if newest else None
+def routing_history(posts: Posts, settings: Settings, scratch: Location) -> History:
+    most, fewest = settings.routing_posts or 1, settings.min_candidate_answers
+    return History.of(*newest_and_records(posts, most, fewest, scratch), TextRules.of(settings))
 
 
 @contextmanager

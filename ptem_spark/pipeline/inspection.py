@@ -15,6 +15,7 @@ from ptem_spark.files.run_ids import new_run_id
 from ptem_spark.models.kinds import KINDS
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.settings import Execution, Settings
+from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import read_forum
 
 TOTAL = {"answers": total_answers, "threads": total_threads}
@@ -36,7 +37,8 @@ def inspect(source: str, settings: Settings, execution: Execution) -> Inspection
         root = execution.scratch or running.enter_context(tempfile.TemporaryDirectory())
         scratch = Location.of(root) / f"ptem-{new_run_id()}"
         running.callback(scratch.delete)
-        spark, layout = running.enter_context(open_input(source, settings, execution, scratch, {}))
+        layout = find_tables(source, scratch, settings)
+        spark = running.enter_context(open_input(layout, execution, {}))
         forum = read_forum(spark, layout, settings)
         posts = running.enter_context(read_posts(forum, None, allow_bad_rows=True))
         totals = TOTAL[KINDS[settings.model].documents](posts, settings)

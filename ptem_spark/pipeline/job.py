@@ -13,7 +13,7 @@ from ptem_spark.results.run import Run
 from ptem_spark.settings import Execution
 from ptem_spark.store.checkpoints import KEY_LENGTH, Checkpoint
 from ptem_spark.store.drafts import Draft
-from ptem_spark.store.jobs import claim_of, claiming, is_only_fit
+from ptem_spark.store.jobs import archives_of, claim_of, claiming, is_only_fit
 from ptem_spark.store.status import Status, record_status
 from ptem_spark.store.store import Store
 
@@ -37,6 +37,7 @@ class Job:
     latest_id: str | None
     """Of the latest run when the job started."""
     allow_shrink: bool
+    archives: Location
 
     def open_latest(self) -> Run | None:
         return self.store.open_published(self.latest_id) if self.latest_id else None
@@ -86,7 +87,10 @@ def attempt(output: str, execution: Execution, allow_shrink: bool = False) -> It
         with claiming(store, run_id, scratch_root) as latest_id:
             record_status(store.root, "running", run_id)
             draft = Draft(store.run_folder(run_id), scratch_root / run_id, claim_of(store, run_id))
-            yield Job(store, run_id, draft, execution, Progress(), latest_id, allow_shrink)
+            archives = archives_of(store, scratch_root)
+            yield Job(
+                store, run_id, draft, execution, Progress(), latest_id, allow_shrink, archives
+            )
     except BaseException as error:
         with suppress(OSError):
             _record_failure(store, run_id, error)

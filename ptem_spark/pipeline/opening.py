@@ -1,4 +1,4 @@
-"""Finds an input's tables, and starts the Spark that can read them."""
+"""Starts the Spark that can read an input's tables."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +7,8 @@ from pyspark.sql import SparkSession
 
 from ptem_spark.engines.probe import probe
 from ptem_spark.files.location import Location
-from ptem_spark.settings import Execution, Parsing, Publishing
-from ptem_spark.sources.layout import Layout, find_tables
+from ptem_spark.settings import Execution, Publishing
+from ptem_spark.sources.layout import Layout
 from ptem_spark.spark.session import spark_session
 from ptem_spark.spark.settings import DELTA, is_local
 
@@ -41,18 +41,15 @@ def check_executors(
 
 @contextmanager
 def open_input(
-    source: str,
-    parsing: Parsing,
+    layout: Layout,
     execution: Execution,
-    scratch: Location,
     shared: dict[str, Location],
     publishing: Publishing = NO_PUBLISHING,
-) -> Iterator[tuple[SparkSession, Layout]]:
-    layout = find_tables(source, scratch, parsing)
+) -> Iterator[SparkSession]:
     # Only Spark can tell whether a folder that Arrow cannot list is a Delta table.
     may_read_delta = any(t.is_guessed and not t.root for t in layout.tables.values())
     connectors = connector_settings(layout, publishing)
     with spark_session(execution, layout.posts.size, connectors, may_read_delta) as spark:
         is_listed = layout.posts.root is not None
         check_executors(spark, shared, execution, layout.posts.paths[0] if is_listed else None)
-        yield spark, layout
+        yield spark

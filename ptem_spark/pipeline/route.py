@@ -1,6 +1,6 @@
-"""Routes a table of questions, in Spark."""
+"""Routes a table of questions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 
@@ -8,20 +8,26 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ptem_spark.common.ids import in_id_order
+from ptem_spark.common.ids import as_published, in_id_order
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.corpus import describe_dropped
-from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.placeholders import SUSPECT
+from ptem_spark.corpus.posts import Posts, with_text
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.files.parquet import parts_of, read_part, read_table
+from ptem_spark.files.parquet import parts_of, read_part, read_table, write_part
 from ptem_spark.files.run_ids import new_run_id
-from ptem_spark.pipeline.applying import applying
+from ptem_spark.pipeline.applying import applying, parsing_as_fitted
 from ptem_spark.pipeline.frames import write_frame
 from ptem_spark.results.run import Run
 from ptem_spark.routing.router import ROUTER_TABLES, Router, routing_index
 from ptem_spark.settings import Execution, Parsing, Routing
+from ptem_spark.sources.layout import Layout, find_tables
+from ptem_spark.sources.plain_questions import plain_questions
+from ptem_spark.spark.private import is_submitted
+from ptem_spark.spark.settings import is_local
 from ptem_spark.spark.workers import lighten_worker
+from ptem_spark.store.outputs import replacing
 
 QUESTIONS_WORTH_A_TASK = 2000
 MOST_SHARED_OUT = 100_000
@@ -29,16 +35,46 @@ MOST_SHARED_OUT = 100_000
 _open_router = lru_cache(maxsize=1)(Router.open)
 
 
-def _route_batches(
-    batches: Iterator[pa.RecordBatch], run: Run, routing: Routing, excluded: frozenset[str]
-) -> Iterator[pa.RecordBatch]:
-    lighten_worker()
+def _suggestions(
+    batches: Iterable[pa.RecordBatch], run: Run, routing: Routing, excluded: frozenset[str]
+) -> Iterator[pa.Table]:
     tables: Iterator[pa.Table] = (pa.Table.from_batches([batch]) for batch in batches)
     if routing.max_per_user and (everything := list(tables)):
         whole = pa.concat_tables(everything)
         tables = iter([in_id_order(whole, whole["question_id"])])
-    for rows in tables:
-        yield from _open_router(run).route(rows, routing, excluded).to_batches()
+    return (_open_router(run).route(rows, routing, excluded) for rows in tables)
+
+
+def _route_batches(
+    batches: Iterator[pa.RecordBatch], run: Run, routing: Routing, excluded: frozenset[str]
+) -> Iterator[pa.RecordBatch]:
+    lighten_worker()
+    for rows in _suggestions(batches, run, routing, excluded):
+        yield from rows.to_batches()
+
+
+def _without_spark(
+    layout: Layout, run: Run, given: Parsing, execution: Execution
+) -> pa.RecordBatch | None:
+    """The questions as a router takes them, if they are few and plain."""
+    # A cluster that has started this job waits for it to make a SparkContext.
+    if (
+        run.settings.column
+        or is_submitted()
+        or not is_local(execution.spark_settings.get("spark.master"))
+    ):
+        return None
+    if not (rows := plain_questions(layout, parsing := parsing_as_fitted(run, given))):
+        return None
+    askers = rows["owner_user_id"].drop_null().to_pylist()
+    if any(own.lower() in (*SUSPECT, "-1") or own in parsing.placeholder_owner for own in askers):
+        return None
+    columns = {"question_id": as_published(rows["id"]), "user_id": rows["owner_user_id"]}
+    (batch,) = pa.table(
+        columns | {name: rows[name] for name in ("title", "tags", "body")}
+    ).to_batches()
+    router = _open_router(run)
+    return with_text(batch, router.rules, router.boilerplate)
 
 
 def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
@@ -95,14 +131,21 @@ def route(
     run: Run, source: str, output: str, routing: Routing, parsing: Parsing, execution: Execution
 ) -> str:
     routing_index(run)
-    routing.excluded_users()
+    excluded = routing.excluded_users()
     run.check(ROUTER_TABLES)
     with (
         _as_csv(output) if output.lower().endswith(".csv") else nullcontext(output) as folder,
-        applying(run, "route", source, folder, parsing, execution) as (posts, draft),
+        replacing(folder, execution.scratch) as draft,
         Progress().stage("route"),
     ):
-        rows = write_frame(routed(posts, run, routing), draft)
-    dropped = posts.audit.dropped | {"answer": posts.audit.answers}
+        layout = find_tables(source, draft.scratch, parsing)
+        if questions := _without_spark(layout, run, parsing, execution):
+            (found,) = _suggestions([questions], run, routing, excluded)
+            write_part(draft.folder, 0, found, 0)
+            rows, dropped = len(found), {"question": len(questions)}
+        else:
+            with applying(run, "route", layout, draft, parsing, execution) as posts:
+                rows = write_frame(routed(posts, run, routing), draft.folder)
+            dropped = posts.audit.dropped | {"answer": posts.audit.answers}
     summary = f"Wrote {rows:,} suggestions for {dropped.pop('question'):,} questions to {output}."
     return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

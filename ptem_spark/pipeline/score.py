@@ -27,7 +27,9 @@ from ptem_spark.pipeline.frames import run_frame, write_frame
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import UNMODELLED
 from ptem_spark.settings import Execution, Parsing
+from ptem_spark.sources.layout import find_tables
 from ptem_spark.spark.workers import lighten_worker
+from ptem_spark.store.outputs import replacing
 
 PREDICTED = {"topic": "int", "topic_probability": "double", "expected_votes": "double"}
 CONSUMED = (*TEXT_PARTS, *ANSWER_FACTS, "general_factor", "cells")
@@ -150,12 +152,17 @@ def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execu
     check_can_score(run)
     run.check(SCORING_TABLES)
     log_warnings(scoring_warnings(run))
-    with applying(run, "score", source, output, parsing, execution) as (posts, draft):
-        rows = write_frame(scored(posts, run, unseen_only=True), draft)
+    with (
+        replacing(output, execution.scratch) as draft,
+        applying(
+            run, "score", find_tables(source, draft.scratch, parsing), draft, parsing, execution
+        ) as posts,
+    ):
+        rows = write_frame(scored(posts, run, unseen_only=True), draft.folder)
         dropped = posts.audit.dropped | {"seen_by_the_fit": posts.audit.answers - rows}
         summary = f"Wrote the scores of {rows:,} answers to {output}."
         if dropped.pop("question"):
-            count = _write_questions(posts, run, draft / QUESTIONS_FOLDER)
+            count = _write_questions(posts, run, draft.folder / QUESTIONS_FOLDER)
             place = f"{output.rstrip('/')}/{QUESTIONS_FOLDER}"
             summary += f" Wrote the topics of {counted(count, 'question')} to {place}."
     return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary

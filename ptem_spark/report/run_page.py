@@ -3,13 +3,16 @@
 import html
 import re
 
+from ptem_spark.common.units import to_datetime
 from ptem_spark.files.location import Location
 from ptem_spark.files.run_ids import started_at
 from ptem_spark.report import charts
+from ptem_spark.report.digest import digest_of
 from ptem_spark.report.rendering import write_page
-from ptem_spark.report.topic_cards import timeline, topic_cards
+from ptem_spark.report.topic_cards import topic_cards
 from ptem_spark.report.user_index import user_index
 from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import SHOWN_CELLS, SHOWN_USERS, TIMELINE
 from ptem_spark.results.titles import DROP_REASONS, PER_TENFOLD, TERM_TITLES
 from ptem_spark.results.view import RunView
 
@@ -33,7 +36,7 @@ def figures_of(view: RunView) -> dict[str, charts.Chart]:
 
 
 def write_report(run: Run, site_url: str | None = None) -> Location:
-    view, (sizes, dates) = RunView(run), timeline(run)
+    view, digest = RunView(run), digest_of(run)
     site_url = site_url or run.settings.site_url
     write_page(
         target := run.folder / "report.html",
@@ -45,11 +48,11 @@ def write_report(run: Run, site_url: str | None = None) -> Location:
         coefficients=view.coefficients,
         terms=TERM_TITLES,
         charts=figures_of(view),
-        cards=topic_cards(view, sizes, site_url),
+        cards=topic_cards(view, digest[TIMELINE]["documents"].to_pylist(), site_url),
         site_url=site_url,
         labels={topic["topic"]: topic["label"] for topic in view.topics},
-        dates=dates,
-        users=user_index(run),
+        dates=[f"{to_datetime(time):%b %Y}" for time in run.time_span()],
+        users=user_index(digest[SHOWN_USERS], digest[SHOWN_CELLS]),
         reasons=DROP_REASONS,
     )
     return target

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from ptem_spark.files.parquet import PART, open_part, parts_of, read_part
 from ptem_spark.models.kinds import KINDS, ModelKind
 from ptem_spark.results.labels import LABEL_COLUMNS, new_keys, read_names, with_names
 from ptem_spark.results.manifest import FORMAT_VERSION, Manifest
-from ptem_spark.results.table_names import EVERY_TABLE
+from ptem_spark.results.table_names import EVERY_TABLE, TIMELINE
 from ptem_spark.results.upgrade import upgraded, with_added_columns
 from ptem_spark.settings import Settings
 
@@ -24,6 +24,11 @@ MANIFEST = "manifest.json"
 RUN_FILE = re.compile(rf"manifest\.json|report\.html|({'|'.join(EVERY_TABLE)})/{PART.pattern}")
 LARGEST_READ_WHOLE = 64 * MIB
 """A check decodes a table of up to this size, and reads only the footers of a larger one."""
+
+
+def _ends(part: Location) -> list[int]:
+    times = read_part(part, ["created_at"])[0].drop_null().cast(pa.int64()).to_numpy()
+    return [int(times.min()), int(times.max())] if len(times) else []
 
 
 @dataclass(frozen=True)
@@ -147,12 +152,12 @@ class Run:
         """Of a small table. There are none if the run lacks it."""
         return list(self.table(name).to_pylist()) if self.has_table(name) else []
 
-    def time_span(self) -> tuple[int, int]:
+    def time_span(self, map_parts: Callable[..., Iterable[Any]] = map) -> tuple[int, int]:
         """Of its documents."""
-        parts = (read_part(part, ["created_at"]) for part in self.parts(self.kind.documents))
-        times = (part[0].drop_null().cast(pa.int64()).to_numpy() for part in parts)
-        firsts, lasts = zip(*((own.min(), own.max()) for own in times if len(own)), strict=True)
-        return int(min(firsts)), int(max(lasts))
+        if timeline := self.rows(TIMELINE):
+            return timeline[0]["first"], timeline[0]["last"]
+        ends = [end for own in map_parts(_ends, self.parts(self.kind.documents)) for end in own]
+        return min(ends), max(ends)
 
     def check(self, names: Iterable[str]) -> None:
         """Raises DamagedRun unless these tables are whole, as far as the run has them."""

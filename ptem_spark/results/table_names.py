@@ -7,8 +7,10 @@ OF_EVERY_MODEL = ("topics", "topic_words", "spellings", "selection", "users", "t
 OF_SOME_MODEL = dict.fromkeys(name for kind in KINDS.values() for name in kind.tables)
 OF_ROUTING = ("topic_demand",)
 UNMODELLED, BOILERPLATE = "unmodelled_answers", "boilerplate"
-PRIVATE = ("routing_posts", "routing_terms", UNMODELLED, BOILERPLATE, "bad_rows")
-"""These hold the input's own text, or serve only `route` and `score`. No catalog gets them."""
+ROUTING_INDEX = ("routing_posts", "routing_terms", "routing_users")
+TIMELINE, SHOWN_USERS, SHOWN_CELLS = DIGEST = ("report_timeline", "report_users", "report_cells")
+PRIVATE = (*ROUTING_INDEX, *DIGEST, UNMODELLED, BOILERPLATE, "bad_rows")
+"""These hold the input's own text, or serve only `route`, `score` and the report. No catalog gets them."""
 PUBLIC = (*OF_EVERY_MODEL, *OF_SOME_MODEL, *OF_ROUTING, "changes")
 EVERY_TABLE = (*PUBLIC, *PRIVATE)
 

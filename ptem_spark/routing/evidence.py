@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.common.ids import places_of
 from ptem_spark.common.units import MICROS_PER_DAY
+from ptem_spark.corpus.record_layout import HALF_YEAR, RECENT_DAYS, UNIT, faded_column
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.routing.history import History, Questions
 
 BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
-SIMILAR_HALF_LIFE, INTEREST_HALF_LIFE = 90, 180
+SIMILAR_HALF_LIFE, INTEREST_HALF_LIFE, LASTING_INTEREST = 90, HALF_YEAR, 0.1
 OTHER_RESPONSE = 0.2
 """In a similar thread, what an answer is worth that was not the best."""
 PRIOR_ANSWERS, PRIOR_TAGGED = 5, 0.5
@@ -57,10 +59,16 @@ class Evidence:
         return np.asarray(self.history.posts.time < self.now)
 
     @cached_property
+    def _record_users(self) -> Array:
+        return places_of(self.history.records["user_id"], self.history.posts.user_ids)
+
+    @cached_property
     def candidates(self) -> Array:
         """As places in the history's `user_ids`."""
         posts = self.history.posts
-        answers = np.bincount(posts.user[self._is_earlier & ~posts.is_question])
+        authors = posts.user[self._is_earlier & ~posts.is_question]
+        answers = np.bincount(authors, minlength=len(posts.user_ids))
+        answers[self._record_users] += self.history.records["answers"].to_numpy()
         return np.flatnonzero(answers >= self.min_answers)
 
     @cached_property
@@ -100,6 +108,47 @@ class Evidence:
     def total(self, by_answer: Array | None = None) -> Array:
         return np.bincount(self.owners, by_answer, len(self.candidates))
 
+    @cached_property
+    def _own_records(self) -> sparse.csr_array:
+        """By candidate and record."""
+        owners = self.places[self._record_users]
+        cells = owners[owners >= 0], np.flatnonzero(owners >= 0)
+        shape = len(self.candidates), len(owners)
+        return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape)
+
+    def _recorded(self, column: str) -> Array:
+        return np.asarray(self._own_records @ self.history.records[column].to_numpy())
+
+    def _days_since(self, column: str) -> Array:
+        """By record."""
+        return np.asarray((self.now - self.history.records[column].to_numpy()) / MICROS_PER_DAY)
+
+    def _recorded_faded(self, half_life: int, best: bool = False) -> Array:
+        left = self._own_records @ 0.5 ** (self._days_since("cut") / half_life)
+        return np.asarray(self._recorded(faded_column(half_life, best)) * left / UNIT)
+
+    def answers(self, half_life: int | None = None, *, best: bool = False) -> Array:
+        """Over their whole record."""
+        counted = self.is_best if best else np.ones(len(self.rows))
+        if half_life is None:
+            older = self._recorded("best_answers" if best else "answers")
+            return np.asarray(self.total(counted) + older)
+        older = self._recorded_faded(half_life, best)
+        return np.asarray(self.total(counted * self.faded(half_life)) + older)
+
+    def recent_answers(self) -> Array:
+        return np.asarray(self.total(self.ages <= RECENT_DAYS) + self._recorded("recent_answers"))
+
+    @cached_property
+    def _older_terms(self) -> sparse.csr_array:
+        return self._own_records @ self.history.record_counts
+
+    @cached_property
+    def _older_interest(self) -> Array:
+        """What the recorded answers weigh now, in all."""
+        lasting = LASTING_INTEREST * self._recorded("answers")
+        return np.asarray(self._recorded_faded(INTEREST_HALF_LIFE) + lasting)
+
     def by_candidate(self, weights: Array, columns: Array, width: int) -> sparse.csr_array:
         shape = len(self.candidates), width
         return sparse.csr_array((weights.astype(np.float32), (self.owners, columns)), shape)
@@ -107,6 +156,8 @@ class Evidence:
     @cached_property
     def idle_days(self) -> Array:
         idle = np.full(len(self.candidates), np.inf)
+        owners, records = self._own_records.nonzero()
+        idle[owners] = self._days_since("last_time")[records]
         np.minimum.at(idle, self.owners, self.ages)
         return idle
 
@@ -115,6 +166,7 @@ class Evidence:
         """BM25's weights, by term and candidate, with all of a user's answers as one document."""
         counts = self.history.counts
         used = self.by_candidate(np.ones(len(self.rows)), self.rows, counts.shape[0]) @ counts
+        used += self._older_terms
         lengths = used.sum(axis=1)
         damping = BM25_SATURATION * (
             1 - BM25_LENGTH + BM25_LENGTH * lengths / max(lengths.mean(), 1)
@@ -169,10 +221,17 @@ class Evidence:
     @cached_property
     def _tagged(self) -> tuple[Array, sparse.csr_array, Array, Array]:
         """The tags' terms, credit by tag and candidate, and its total by candidate and share by tag."""
-        history, credit = self.history, self._credit(self.faded(INTEREST_HALF_LIFE) + 0.1)
+        history, credit = (
+            self.history,
+            self._credit(self.faded(INTEREST_HALF_LIFE) + LASTING_INTEREST),
+        )
         tags = np.flatnonzero([term.startswith(TAG_MARK) for term in history.terms.words])
-        by_tag = (credit @ history.counts[history.posts.starts][:, tags]).T.tocsr()
-        totals = credit.sum(axis=1)
+        answers, older = np.maximum(self._recorded("answers"), 1), self._older_terms[:, tags]
+        worth = OTHER_RESPONSE + (1 - OTHER_RESPONSE) * self._recorded("best_answers") / answers
+        older_credit = (worth * self._older_interest).astype(np.float32)
+        older = _scaled(older, older.data * _by_row(older, older_credit / answers))
+        by_tag = (credit @ history.counts[history.posts.starts][:, tags] + older).T.tocsr()
+        totals = credit.sum(axis=1) + older_credit
         return tags, by_tag, totals, (by_tag.sum(axis=1) + 0.1) / (totals.sum() + 1)
 
     def tag_affinity(self, questions: Questions) -> Array:
@@ -195,9 +254,10 @@ class Evidence:
         """`mixtures` has a row for each of the history's posts."""
         return np.asarray(self.by_candidate(weights, self.rows, len(mixtures)) @ mixtures)
 
-    def interest(self, mixtures: Array) -> Array:
+    def interest(self, mixtures: Array, record_mixtures: Array) -> Array:
         """By candidate and topic: their share of answers on it, over everyone's."""
-        counts = self.by_topic(mixtures, self.faded(INTEREST_HALF_LIFE) + 0.1)
+        counts = self.by_topic(mixtures, self.faded(INTEREST_HALF_LIFE) + LASTING_INTEREST)
+        counts += self._older_interest[:, None] * (self._own_records @ record_mixtures)
         overall = (counts.sum(axis=0) + 1e-3) / (counts.sum() + 1e-3)
         return np.asarray(
             (counts / overall + PRIOR_ANSWERS) / (counts.sum(axis=1, keepdims=True) + PRIOR_ANSWERS)

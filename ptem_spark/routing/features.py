@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.corpus.record_layout import BEST_HALF_LIFE, HALF_YEAR, MONTH, WEEK
 from ptem_spark.routing.evidence import PRIOR_ANSWERS, Evidence
 from ptem_spark.routing.history import History, Questions
 from ptem_spark.routing.topic_classifier import TopicClassifier
@@ -64,10 +65,15 @@ class Topics:
     classifier: TopicClassifier
     mixtures: Array
     """Of the history's posts."""
+    record_mixtures: Array
 
     @classmethod
     def of(cls, classifier: TopicClassifier, history: History) -> "Topics":
-        return cls(classifier, classifier.mixtures(history.counts))
+        return cls(
+            classifier,
+            classifier.mixtures(history.counts),
+            classifier.shares(history.record_counts),
+        )
 
 
 @dataclass(frozen=True)
@@ -78,15 +84,15 @@ class Features:
     @cached_property
     def _of_users(self) -> dict[str, Array]:
         seen = self.evidence
-        answers, best = seen.total(), seen.total(seen.is_best)
+        answers, best = seen.answers(), seen.answers(best=True)
         usual = (best.sum() + 1) / (answers.sum() + 2)
         features = {
             "answers": np.log(answers),
             "best_rate": np.log((best + 10 * usual) / (answers + 10)),
-            "answers_this_week": _log_lift(seen.total(seen.faded(7))),
-            "answers_this_month": _log_lift(seen.total(seen.faded(30))),
-            "answers_this_year": _log_lift(seen.total(seen.faded(180))),
-            "recent_best_answers": _log_lift(seen.total(seen.is_best * seen.faded(60))),
+            "answers_this_week": _log_lift(seen.answers(WEEK)),
+            "answers_this_month": _log_lift(seen.answers(MONTH)),
+            "answers_this_year": _log_lift(seen.answers(HALF_YEAR)),
+            "recent_best_answers": _log_lift(seen.answers(BEST_HALF_LIFE, best=True)),
             "idle": np.log1p(seen.idle_days),
         }
         return {name: values[None].astype(np.float32) for name, values in features.items()}
@@ -98,7 +104,8 @@ class Features:
     @cached_property
     def interest(self) -> Array:
         """By topic and candidate."""
-        return np.ascontiguousarray(self.evidence.interest(self.topics.mixtures).T, np.float32)
+        interest = self.evidence.interest(self.topics.mixtures, self.topics.record_mixtures)
+        return np.ascontiguousarray(interest.T, np.float32)
 
     @cached_property
     def expertise(self) -> Array:

@@ -1,4 +1,4 @@
-"""A site's newest posts, with their text as counts of terms.
+"""A site's newest posts and its users' records from before them, with text as counts of terms.
 
 Terms are every word that two posts share, and tags. The topics' vocabulary leaves out the rare
 words that best tell similar threads.
@@ -11,16 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from ptem_spark.common.arrays import Array
+from ptem_spark.common.arrays import Array, offsets_of
 from ptem_spark.common.ids import as_published
 from ptem_spark.corpus.discussions import Discussions
+from ptem_spark.corpus.record_layout import no_records
 from ptem_spark.corpus.text import TextRules, coded_words, tokenize_titles
-from ptem_spark.corpus.vocabulary import TAG_MARK, Vocabulary, group_by_lemma
+from ptem_spark.corpus.vocabulary import TAG_MARK, Vocabulary, group_by_lemma, with_lemmas
 
 STORED_COLUMNS = (
     *("id", "question_id", "user_id", "display_name", "is_question", "time", "votes"),
     *("accepted_answer_id", "title"),
 )
+COUNT_COLUMNS = ["terms", "counts"]
 
 
 def terms_of(rows: pa.Table, rules: TextRules) -> pa.ListArray:
@@ -31,50 +33,77 @@ def terms_of(rows: pa.Table, rules: TextRules) -> pa.ListArray:
     return coded_words(pc.binary_join_element_wise(*parts, pa.scalar(" ", pa.large_string())))
 
 
+def _with_counts(rows: pa.Table, counts: sparse.csr_array) -> pa.Table:
+    starts = counts.indptr.astype(np.int64)
+    for name, values in (("terms", counts.indices), ("counts", counts.data)):
+        rows = rows.append_column(
+            name, pa.LargeListArray.from_arrays(starts, values.astype(np.int32))
+        )
+    return rows
+
+
+def _counts_in(rows: pa.Table, terms: Vocabulary) -> sparse.csr_array:
+    numbers, counts = (rows[name].combine_chunks() for name in COUNT_COLUMNS)
+    parts = (
+        counts.flatten().to_numpy().astype(np.float32),
+        np.asarray(numbers.flatten(), np.int32),
+        offsets_of(pc.list_value_length(numbers).to_numpy()).astype(np.int32),
+    )
+    return sparse.csr_array(parts, shape=(len(rows), len(terms.words)))
+
+
+def _uses(texts: pa.ListArray) -> pa.Table:
+    spellings = texts.values.dictionary.cast(pa.large_string())
+    counts = np.bincount(texts.values.indices.to_numpy(), minlength=len(spellings))
+    return pa.table({"spelling": spellings, "count": counts})
+
+
 @dataclass(frozen=True)
 class History:
     posts: Discussions
     terms: Vocabulary
     counts: sparse.csr_array
     """Posts by terms."""
+    records: pa.Table
+    """As `record_layout` has them."""
+    record_counts: sparse.csr_array
+    """Records by the terms of the questions that were answered."""
 
     @classmethod
-    def of(cls, posts: Discussions, rules: TextRules) -> "History":
+    def of(cls, posts: Discussions, records: pa.Table, rules: TextRules) -> "History":
         texts = terms_of(posts.rows, rules)
-        spellings = texts.values.dictionary.to_pylist()
-        uses = np.bincount(texts.values.indices.to_numpy(), minlength=len(spellings))
-        lemmas = group_by_lemma(dict(zip(spellings, uses.tolist(), strict=True)), rules)
-        counts = lemmas.count(texts)
-        shared = np.bincount(counts.indices, minlength=counts.shape[1]) > 1
-        return cls(
-            Discussions(posts.rows.select(STORED_COLUMNS)), lemmas.only(shared), counts[:, shared]
-        )
+        listed, repeats = (records[name].combine_chunks() for name in COUNT_COLUMNS)
+        starts = offsets_of(pc.list_value_length(listed).to_numpy()).astype(np.int32)
+        subjects = pa.ListArray.from_arrays(starts, listed.flatten().dictionary_encode())
+        uses = pa.concat_tables(map(_uses, (texts, subjects))).group_by("spelling")
+        uses = uses.aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+        lemmas = group_by_lemma(with_lemmas(uses, rules))
+        counts, older = lemmas.count(texts), lemmas.count(subjects, repeats.flatten().to_numpy())
+        shared = np.bincount(counts.indices, minlength=counts.shape[1]) + older.sum(axis=0) > 1
+        records = records.drop_columns(COUNT_COLUMNS)
+        kept = Discussions(posts.rows.select(STORED_COLUMNS), records)
+        return cls(kept, lemmas.only(shared), counts[:, shared], records, older[:, shared])
 
     @property
     def has_text_user_ids(self) -> bool:
         return bool(as_published(self.posts.user_ids).type == pa.string())
 
     def tables(self) -> dict[str, pa.Table]:
-        rows, starts = self.posts.rows, self.counts.indptr.astype(np.int64)
-        for name, values in (("terms", self.counts.indices), ("counts", self.counts.data)):
-            rows = rows.append_column(
-                name, pa.LargeListArray.from_arrays(starts, values.astype(np.int32))
-            )
-        return {"routing_posts": rows, "routing_terms": self.terms.to_table()}
+        tables = {
+            "routing_posts": _with_counts(self.posts.rows, self.counts),
+            "routing_terms": self.terms.to_table(),
+        }
+        if self.records:
+            tables["routing_users"] = _with_counts(self.records, self.record_counts)
+        return tables
 
     @classmethod
-    def from_tables(cls, rows: pa.Table, spellings: pa.Table) -> "History":
-        terms = Vocabulary.from_table(spellings)
-        numbers, counts = (rows[name].combine_chunks() for name in ("terms", "counts"))
-        matrix = sparse.csr_array(
-            (
-                counts.flatten().to_numpy().astype(np.float32),
-                numbers.flatten().to_numpy(),
-                numbers.offsets.to_numpy().astype(np.int32),
-            ),
-            shape=(len(rows), len(terms.words)),
-        )
-        return cls(Discussions(rows.select(STORED_COLUMNS).combine_chunks()), terms, matrix)
+    def from_tables(cls, tables: dict[str, pa.Table]) -> "History":
+        terms, rows = Vocabulary.from_table(tables["routing_terms"]), tables["routing_posts"]
+        users = tables.get("routing_users", no_records())
+        records = users.drop_columns(COUNT_COLUMNS)
+        posts = Discussions(rows.select(STORED_COLUMNS).combine_chunks(), records)
+        return cls(posts, terms, _counts_in(rows, terms), records, _counts_in(users, terms))
 
 
 @dataclass(frozen=True)

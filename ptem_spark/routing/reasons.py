@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.corpus.record_layout import RECENT_DAYS
 from ptem_spark.routing.features import GROUPS, Features, blend
 from ptem_spark.routing.history import Questions
 
-RECENT_DAYS, TITLE_WIDTH, REASONS_GIVEN = 90, 70, 2
+TITLE_WIDTH, REASONS_GIVEN = 70, 2
 LEAST_SIMILARITY, CLEAR_TOPIC = 0.1**3, 0.3
 
 
@@ -29,7 +30,7 @@ class Explainer:
     @cached_property
     def _totals(self) -> tuple[Array, Array, Array]:
         seen = self.features.evidence
-        return seen.total(), seen.total(seen.is_best), seen.total(seen.ages <= RECENT_DAYS)
+        return seen.answers(), seen.answers(best=True), seen.recent_answers()
 
     @cached_property
     def _mixtures(self) -> Array:

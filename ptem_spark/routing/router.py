@@ -16,7 +16,7 @@ from ptem_spark.errors import InputError
 from ptem_spark.models.ranking import leading_in_columns
 from ptem_spark.results.manifest import RoutingEntry
 from ptem_spark.results.run import Run
-from ptem_spark.results.table_names import BOILERPLATE
+from ptem_spark.results.table_names import BOILERPLATE, ROUTING_INDEX
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Features, Topics, blend, without_askers
 from ptem_spark.routing.history import History, Questions, terms_of
@@ -26,7 +26,7 @@ from ptem_spark.settings import Routing
 
 NOBODY = -1
 SPARE_PICKS = 20
-ROUTER_TABLES = ("routing_posts", "routing_terms", "topics", "topic_words", "spellings")
+ROUTER_TABLES = (*ROUTING_INDEX, "topics", "topic_words", "spellings")
 
 
 def routing_index(run: Run) -> RoutingEntry:
@@ -38,8 +38,7 @@ def routing_index(run: Run) -> RoutingEntry:
     if not routing.candidates:
         raise InputError(
             f"Run {run.id} has nobody to suggest: no user has "
-            f"{run.settings.min_candidate_answers} or more answers (--min-candidate-answers) among its "
-            f"newest {routing.posts:,} posts (--routing-posts)."
+            f"{run.settings.min_candidate_answers} or more answers (--min-candidate-answers)."
         )
     return routing
 
@@ -61,7 +60,9 @@ class Router:
     @classmethod
     def open(cls, run: Run) -> "Router":
         weights, settings = routing_index(run).weights, run.settings
-        history = History.from_tables(run.table("routing_posts"), run.table("routing_terms"))
+        history = History.from_tables(
+            {name: run.table(name) for name in ROUTING_INDEX if run.has_table(name)}
+        )
         classifier = TopicClassifier.of_run(run, history.terms)
         features = Features(
             Evidence.of_all(history, settings.min_candidate_answers), Topics.of(classifier, history)

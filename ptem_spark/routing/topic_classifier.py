@@ -45,3 +45,10 @@ class TopicClassifier:
         return softmax(
             topic_scores(counts[:, known], log_words, self.log_shares.astype(np.float32))
         )
+
+    def shares(self, counts: sparse.csr_array) -> Array:
+        """For texts on many subjects, the share of each topic in their words."""
+        known = np.intersect1d(np.flatnonzero(self.word_of_term >= 0), counts.indices)
+        scores = self.log_probabilities[self.word_of_term[known]] + self.log_shares
+        words = counts[:, known] @ softmax(scores.astype(np.float32))
+        return np.asarray(words / np.maximum(words.sum(axis=1, keepdims=True), 1))

@@ -1,28 +1,43 @@
 """Unpacks the tables of a 7z archive, within limits of size."""
 
+import io
 import lzma
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from hashlib import sha256
 from pathlib import PurePosixPath
+from typing import Any
 
+import indexed_bzip2
 import py7zr
+import pyarrow as pa
 from py7zr.io import Py7zIO, WriterFactory
+from py7zr.properties import CompressionMethod
 
-from ptem_spark.common.units import GIB
+from ptem_spark.common.progress import log
+from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
+from ptem_spark.files import unpacked
 from ptem_spark.files.location import Location
 from ptem_spark.sources.limits import check_unpacked
+
+CHUNK = 4 * MIB
+REPORTS, BYTES_BETWEEN_REPORTS = 50, 32 * MIB
 
 
 class _Member(Py7zIO):
     """Streams one member of an archive to a file whose folder the archive has no say in."""
 
-    def __init__(self, target: Location) -> None:
+    def __init__(self, target: Location, advance: Callable[[int], None]) -> None:
         self._stream = target.create()
-        self._size = 0
+        self._size, self._advance = 0, advance
 
     def write(self, s: bytes | bytearray) -> int:
         self._size += len(s)
+        self._advance(len(s))
         return int(self._stream.write(s))
 
     def read(self, size: int | None = None) -> bytes:
@@ -42,11 +57,79 @@ class _Member(Py7zIO):
 
 
 class _Unpacker(WriterFactory):
-    def __init__(self, folder: Location) -> None:
-        self._folder = folder
+    def __init__(self, archive: str, size: int, folder: Location) -> None:
+        self._archive, self._size, self._folder, self._done = archive, size, folder, 0
+
+    def _advance(self, size: int) -> None:
+        step = max(self._size // REPORTS, BYTES_BETWEEN_REPORTS)
+        before, self._done = self._done, self._done + size
+        if before // step < self._done // step:
+            share, total = self._done / self._size, self._size // MIB
+            log.info("Unpacking %s: %.0f%% of %d MiB", self._archive, 100 * share, total)
 
     def create(self, filename: str) -> Py7zIO:
-        return _Member(self._folder / PurePosixPath(filename).name)
+        return _Member(self._folder / PurePosixPath(filename).name, self._advance)
+
+
+class _Range(io.RawIOBase):
+    """Some of a file's bytes, as a file."""
+
+    def __init__(self, file: pa.NativeFile, start: int, size: int) -> None:
+        self._file, self._start, self._size, self._place = file, start, size, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._size)[whence]
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(self._size - self._place, 0)
+        found = self._file.read_at(left if size < 0 else min(size, left), self._start + self._place)
+        self._place += len(found)
+        return bytes(found)
+
+
+class _ParallelBzip2:
+    """Stands in for py7zr's decompressor of one block. py7zr still checks each member's CRC."""
+
+    crc = None
+
+    def __init__(self, packed: _Range, opened: ExitStack) -> None:
+        self._packed, self._opened = packed, opened
+
+    @cached_property
+    def _stream(self) -> Any:
+        stream = indexed_bzip2.open(self._packed, parallelization=os.cpu_count())
+        return self._opened.enter_context(closing(stream))
+
+    def decompress(self, archive: object, max_length: int) -> bytes:
+        try:
+            return bytes(self._stream.read(min(max_length, CHUNK)))
+        except (ValueError, RuntimeError) as error:
+            raise py7zr.Bad7zFile("its BZip2 data cannot be decoded") from error
+
+
+@contextmanager
+def _on_all_cores(members: py7zr.SevenZipFile, file: pa.NativeFile) -> Iterator[None]:
+    """Stack Exchange packs with BZip2, which is slow, but whose parts can be decoded side by side."""
+    streams: Any = members.header.main_streams
+    with ExitStack() as opened:
+        for block, start, size in (
+            zip(
+                streams.unpackinfo.folders,
+                streams.packinfo.packpositions,
+                streams.packinfo.packsizes,
+                strict=False,
+            )
+            if streams
+            else ()
+        ):
+            if [coder["method"] for coder in block.coders] == [CompressionMethod.MISC_BZIP2]:
+                packed = _Range(file, members.worker.src_start + start, size)
+                block.decompressor = _ParallelBzip2(packed, opened)
+        yield
 
 
 def _check_room(archive: Location, size: int, folder: Location) -> None:
@@ -59,17 +142,30 @@ def _check_room(archive: Location, size: int, folder: Location) -> None:
         )
 
 
-def unpack(archive: Location, folder: Location, choose: Callable[[list[str]], list[str]]) -> None:
-    """Puts the members that `choose` picks from their names directly into `folder`."""
+def unpack(
+    archive: Location, scratch: Location, choose: Callable[[list[str]], list[str]]
+) -> Location:
+    """A folder in `scratch` with the members that `choose` picks from their names."""
     try:
         with archive.open() as stream, py7zr.SevenZipFile(stream) as members:
             files = [member for member in members.list() if not member.is_directory]
             chosen = choose([member.filename for member in files])
-            size = sum(member.uncompressed for member in files if member.filename in chosen)
-            _check_room(archive, size, folder)
+            wanted = [(m.filename, m.uncompressed, m.crc32) for m in files if m.filename in chosen]
+            size, info = sum(size for _, size, _ in wanted), archive.info()
+            key = sha256(repr((wanted, info.size, info.mtime_ns)).encode()).hexdigest()[:16]
+            if earlier := unpacked.finished(scratch, key, size):
+                log.info("%s is already unpacked.", archive.name)
+                return earlier
+            _check_room(archive, size, scratch)
             # Members that are not wanted may still have to be decoded on the way.
-            check_unpacked(archive.name, sum(m.uncompressed for m in files), archive.info().size)
-            members.extract(targets=chosen, factory=_Unpacker(folder))
+            check_unpacked(archive.name, sum(m.uncompressed for m in files), info.size)
+            with (
+                unpacked.filling(scratch, key) as folder,
+                archive.open() as second,
+                _on_all_cores(members, second),
+            ):
+                members.extract(targets=chosen, factory=_Unpacker(archive.name, size, folder))
+            return folder
     except (
         py7zr.exceptions.ArchiveError,
         py7zr.PasswordRequired,

@@ -4,6 +4,7 @@ Spark cannot skip columns or files here, so this is never the first choice.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
@@ -13,11 +14,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.sources.layout import partition_values
+from ptem_spark.sources.layout import Table, data_files, partition_values
 from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
 from ptem_spark.spark.workers import lighten_worker
 
-BATCH_ROWS = 10_000
+BATCH_ROWS, MOST_FILES_EXAMINED = 10_000, 32
 
 
 def schema_of(file: Location, table_format: str) -> pa.Schema:
@@ -29,6 +30,19 @@ def schema_of(file: Location, table_format: str) -> pa.Schema:
                 f"{file.name} is cut off (truncated), or is not {table_format} (see --format): {error}"
             ) from error
     return schema.remove_metadata()
+
+
+def row_group_sizes(table: Table) -> list[int]:
+    """Of a few Parquet files, which may have fewer row groups than the job has cores."""
+    files = [file for path in table.paths for file in data_files(path)] if table.root else []
+    sizes: list[int] = []
+    if table.format == "parquet" and len(files) <= MOST_FILES_EXAMINED:
+        for file in files:
+            # What is wrong with a file is for its reader to say.
+            with suppress(pa.ArrowInvalid, OSError), file.open() as opened:
+                facts = pq.read_metadata(opened)
+                sizes += [facts.row_group(n).total_byte_size for n in range(facts.num_row_groups)]
+    return sizes
 
 
 def _blocks(file: Location, table_format: str, share: slice) -> Iterator[pa.Table]:

@@ -11,6 +11,8 @@ from pyspark.sql import types as T
 QUESTION, ANSWER = 1, 2
 COMPACT = "^(19|20)[0-9]{6}([T _]?[0-9]{4}([0-9]{2}([0-9]{3})?)?Z?)?([.]0+)?$"
 """20240131, with or without the hour and minute, the second, and the millisecond."""
+WHOLE_DECIMAL = "^(-?[0-9]+)[.]0+$"
+BETWEEN_TAGS = r"[<>|,\x22\x27\[\] ]+"
 
 # Each takes a column's name in SQL and its type, and gives SQL that is null for a bad value.
 # Only try_cast is used, since it behaves alike with ANSI mode on and off.
@@ -33,7 +35,7 @@ def as_id(column: str, kind: T.DataType) -> str:
     return (
         f"case when not contains({text}, '.') then {text} "
         f"when {text} rlike '^[0-9][.][0-9]+[eE][+][0-9]+$' then null "
-        f"else regexp_replace({text}, '^(-?[0-9]+)[.]0+$', '$1') end"
+        f"else regexp_replace({text}, '{WHOLE_DECIMAL}', '$1') end"
     )
 
 
@@ -115,7 +117,7 @@ def as_version(column: str, kind: T.DataType) -> str:
 
 def as_tags(column: str, kind: T.DataType) -> str:
     text = f"array_join({column}, ' ')" if isinstance(kind, T.ArrayType) else as_text(column, kind)
-    return rf"""trim(regexp_replace({text}, '[<>|,"\'\\[\\] ]+', ' '))"""
+    return f"trim(regexp_replace({text}, r'{BETWEEN_TAGS}', ' '))"
 
 
 ANY_VALUE = (as_text, as_tags, as_count, as_presence)

@@ -80,7 +80,7 @@ def _versioned_table(spark: SparkSession, table: Table) -> tuple[DataFrame, Vers
     return _iceberg(spark, uri, spark.read.format("iceberg").load(f"{uri}#refs"))
 
 
-def _possible_roots(table: Table) -> set[Location]:
+def possible_roots(table: Table) -> set[Location]:
     """The folders of which its paths could be the whole, a partition or a data file."""
     roots = set(table.paths) if len(table.paths) == 1 else set()
     for path in table.paths:
@@ -97,7 +97,7 @@ def _with_true_format(spark: SparkSession, table: Table) -> Table:
     def has_file(folder: Location, pattern: str) -> bool:
         return private.any_file_matches(spark, f"{spark_path(folder)}/{pattern}")
 
-    for root in sorted(_possible_roots(table), key=str):
+    for root in sorted(possible_roots(table), key=str):
         if not (kind := logged_format(root) if table.root else logged_format(root, has_file)):
             continue
         if table.paths == (root,) and kind != "hudi":

@@ -45,6 +45,11 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
 
 
+def unpacked_size(file: Location) -> int:
+    """A guess, if it is compressed."""
+    return int(file.info().size * (5 if COMPRESSED.search(file.name) else 1))
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -62,7 +67,7 @@ class Table:
         if not self.paths or not all(path.is_local for path in self.paths):
             return None
         files = [file for path in self.paths for file in data_files(path)]
-        return sum(file.info().size * (5 if COMPRESSED.search(file.name) else 1) for file in files)
+        return sum(map(unpacked_size, files))
 
 
 @dataclass(frozen=True)
@@ -198,8 +203,7 @@ def _members_to_unpack(names: list[str], archive: str, role: str | None) -> list
 def _unpacked(archive: Location, scratch: Location, role: str | None = None) -> Location:
     from ptem_spark.sources.archives import unpack
 
-    folder = scratch / (f"unpacked-{role}" if role else "unpacked")
-    unpack(archive, folder, partial(_members_to_unpack, archive=archive.name, role=role))
+    folder = unpack(archive, scratch, partial(_members_to_unpack, archive=archive.name, role=role))
     return folder.children()[0] if role else folder
 
 

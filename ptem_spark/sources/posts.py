@@ -11,6 +11,7 @@ from ptem_spark.common.run_warnings import RunWarning, warning
 from ptem_spark.common.units import to_micros
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import fields, selection
+from ptem_spark.sources.arrow_files import row_group_sizes
 from ptem_spark.sources.columns import Plan, standardize
 from ptem_spark.sources.fields import ANSWER, FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.lake import read_lake_table
@@ -18,6 +19,7 @@ from ptem_spark.sources.layout import TEXT_FORMATS, Layout, Table
 from ptem_spark.sources.mappings import applicable, mapping_for, parse_entry
 from ptem_spark.sources.mixed_schemas import united
 from ptem_spark.sources.names import names_in, quoted
+from ptem_spark.sources.spreading import spread
 from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
 
 Purpose = Literal["fit", "route", "score"]
@@ -79,7 +81,12 @@ class _Reader:
             frames = [with_date_order(frame, plan, self.parsing.date_order) for frame in frames]
         standard, columns = zip(*(standardize(frame, plan) for frame in frames), strict=True)
         self.tables[role] = entry | {"columns": columns[0]}
-        return united(list(standard))
+        sizes = (
+            row_group_sizes(source)
+            if isinstance(source, Table) and "body" in standard[0].columns
+            else []
+        )
+        return spread(united(list(standard)), sizes, F.col("id"))
 
     def unused_columns(self) -> list[RunWarning]:
         read = {own for role in self.tables for own in self.roles[role]}

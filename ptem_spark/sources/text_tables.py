@@ -12,21 +12,20 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ptem_spark.common.balance import balance
-from ptem_spark.common.units import MIB
 from ptem_spark.errors import InputError, passing_on_input_errors
 from ptem_spark.files.location import Location
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import csv_rows, json_rows, xml_rows
 from ptem_spark.sources.columns import Plan
-from ptem_spark.sources.layout import COMPRESSED, Table, partition_values
+from ptem_spark.sources.layout import COMPRESSED, Table, partition_values, unpacked_size
 from ptem_spark.sources.names import key_of, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
+from ptem_spark.sources.spreading import spread, task_count
 from ptem_spark.spark.private import pandas_udf
 from ptem_spark.spark.workers import lighten_worker
 
 READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
-SMALLEST_PIECE, LARGEST_PIECE = 8 * MIB, 128 * MIB
 
 
 def _whole(file: Location, table_format: str, encoding: str) -> Piece:
@@ -89,7 +88,7 @@ def _run_tasks(
 def _tasks(table: Table, encoding: str, cores: int) -> list[list[Piece]]:
     sizes = {file: file.info().size for file in table.paths}
     total = sum(sizes.values())
-    count = min(-(-total // SMALLEST_PIECE), cores * -(-total // (cores * LARGEST_PIECE))) or 1
+    count = task_count(total, cores)
     pieces: list[Piece] = []
     for file, size in sizes.items():
         whole, parts = Piece(file, encoding), round(size * count / max(total, 1))
@@ -162,9 +161,10 @@ def column_names(table: Table, plan: Plan, encoding: str) -> list[str]:
     return [*names, *partition_values(piece.file, table.root)]
 
 
-def read_text_table(
-    spark: SparkSession, table: Table, names: list[str], plan: Plan, parsing: Parsing
-) -> DataFrame:
+def parser_for(
+    table: Table, names: list[str], plan: Plan, parsing: Parsing
+) -> tuple[_Parser, bool]:
+    """Also whether the order of day and month is still to be found."""
     if table.format != "csv":
         names = names + plan.absent(names)
     plan.check(names)
@@ -178,12 +178,21 @@ def read_text_table(
     }
     missing = dict.fromkeys(users, markers)
     parser = _Parser(table.format, table.root, columns, times, numbers, parsing.date_order, missing)
-    tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
     sampled = (text or "" for name in times for text in _column(rows, name).to_pylist())
-    if not parsing.date_order and any(map(re.compile(THREE_NUMBERS).match, sampled)):
-        only_times = _frame(spark, replace(parser, columns=times, times=[]), tasks)
-        parser = replace(parser, date_order=_date_order(only_times, times, table.name))
-    return _frame(spark, parser, tasks)
+    return parser, not parsing.date_order and any(map(re.compile(THREE_NUMBERS).match, sampled))
+
+
+def read_text_table(
+    spark: SparkSession, table: Table, names: list[str], plan: Plan, parsing: Parsing
+) -> DataFrame:
+    parser, lacks_date_order = parser_for(table, names, plan, parsing)
+    tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
+    if lacks_date_order:
+        only_times = _frame(spark, replace(parser, columns=parser.times, times=[]), tasks)
+        parser = replace(parser, date_order=_date_order(only_times, parser.times, table.name))
+    sizes = [sum((p.end or unpacked_size(p.file)) - p.start for p in task) for task in tasks]
+    frame = _frame(spark, parser, tasks)
+    return spread(frame, sizes, F.col(PLACE))
 
 
 def with_date_order(table: DataFrame, plan: Plan, order: str | None) -> DataFrame:

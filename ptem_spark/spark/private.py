@@ -25,9 +25,14 @@ def _java() -> Any:
     return SparkContext._jvm
 
 
+def is_submitted() -> bool:
+    """Whether spark-submit started this process."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
 def attach() -> bool:
     """Connects to the JVM that spark-submit or an earlier session started, if there is one."""
-    if exists := bool("PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway):
+    if exists := bool(is_submitted() or SparkContext._gateway):
         SparkContext._ensure_initialized()
     return exists
 

@@ -3,17 +3,27 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
 
-from ptem_spark.errors import InputError
+from ptem_spark.common.units import MIB
+from ptem_spark.errors import CatalogFailed, InputError
 from ptem_spark.files.location import Location
 from ptem_spark.files.run_ids import RUN_ID, new_run_id
+from ptem_spark.files.unpacked import keep_finished
 from ptem_spark.results.run import MANIFEST, Run
 from ptem_spark.store.claims import claimed, facts_of, is_abandoned
 from ptem_spark.store.store import Store, open_run
 
+WORTH_KEEPING = 64 * MIB
+
 
 def claim_of(store: Store, job_id: str) -> Location:
     return store.root / "jobs" / job_id
+
+
+def archives_of(store: Store, scratch_root: Location) -> Location:
+    """Where its jobs unpack their input. A job that resumes finds it there."""
+    return scratch_root / f"unpacked-{sha256(os.fsencode(store.root.uri)).hexdigest()[:16]}"
 
 
 def _claims(store: Store) -> list[Location]:
@@ -57,21 +67,30 @@ def _claiming_latest(store: Store, job_id: str, only_reads: bool) -> Iterator[st
 def claiming(store: Store, run_id: str, scratch_root: Location) -> Iterator[str | None]:
     """For a job that adds a run. Yields the latest run's id.
 
-    Afterwards the store has none of the job's working files and no part of a run.
+    Afterwards the store has no part of a run, and none of the job's working files but a large
+    archive that an interrupted job had unpacked.
     """
+    archives, may_resume = archives_of(store, scratch_root), False
     with ExitStack() as alive:
         try:
             with store.locked():
                 for other in filter(is_abandoned, _claims(store)):
                     _clear(store, other.name, scratch_root)
+                if is_only_fit(store, run_id):
+                    keep_finished(archives)
                 latest = alive.enter_context(_claiming_latest(store, run_id, only_reads=False))
                 (scratch_root / run_id / "started").write(b"")
         except OSError as error:
             raise InputError(f"Cannot write to the store or scratch: {error}") from error
         try:
             yield latest
+        except BaseException as error:
+            may_resume = not isinstance(error, InputError | CatalogFailed)
+            raise
         finally:
             with suppress(OSError), store.locked():
+                if is_only_fit(store, run_id):
+                    keep_finished(archives, WORTH_KEEPING) if may_resume else archives.delete()
                 _clear(store, run_id, scratch_root)
 
 
