@@ -71,7 +71,7 @@ class _Dialects:
         return pc.binary_join(pa.ListArray.from_arrays(starts, words), " ")
 
 
-def resample(folder, answers, dialects=5):
+def resample(folder, answers, dialects=7):
     """Copies of onstartups' threads, each by users of its own, with real markup, votes and times."""
     real = pd.read_xml(posts_file(ONSTARTUPS, folder / "_real"), parser="etree")
     ids = ["Id", "ParentId", "OwnerUserId"]

@@ -4,14 +4,12 @@
 """
 
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
-from benchmarks.measure import GB, print_table, run_job
-from benchmarks.scale import FIT, simulate
+from benchmarks.corpora import simulate
+from benchmarks.measure import GB, print_table, run_job, run_parts
 from ptem_spark.engines.staged import StagedEngine
 from ptem_spark.files.location import Location
 from ptem_spark.fit.trials import program_of
@@ -26,6 +24,7 @@ from tests.support import DATA, manifest_of, model_of, simulated_corpus
 
 # Enough sweeps to time them and to reach every stage. Such a fit ends as not converged.
 BRIEF = {"allowed": (0, 3)}
+FIT = ("--topics", 50)
 FEW_SWEEPS = ("--max-sweeps", 20)
 
 
@@ -101,12 +100,5 @@ def skew(folder):
     print_table(["Answers of the added user", "Answers", "Largest shard", "ms a sweep"], rows)
 
 
-def main(*names):
-    for part in (sync, staged, memory, skew):
-        if not names or part.__name__ in names:
-            with tempfile.TemporaryDirectory() as folder:
-                part(Path(folder))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts([sync, staged, memory, skew], sys.argv[1:])

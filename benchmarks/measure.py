@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import psutil
 
@@ -89,3 +90,11 @@ def print_table(headers, rows):
     for row in chain([headers, ["---"] * len(headers)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
+
+
+def run_parts(parts, names):
+    """Those that are named, or else all. Each gets a folder of its own."""
+    known = {part.__name__: part for part in parts}
+    for name in names or known:
+        with tempfile.TemporaryDirectory() as folder:
+            known[name](Path(folder))

@@ -1,27 +1,23 @@
 """Every command and the API, stage by stage, with their peers on the same cores.
 
-./submit.sh benchmark suite [sweeps] [sites] [shapes] [million] [counts] [xml]      (default: all)
+./submit.sh benchmark suite [sweeps] [gensim] [sites] [xml] [archives]      (default: all)
 """
 
+import shutil
+import subprocess
 import sys
-import tempfile
-from pathlib import Path
+import time
 
 import pandas as pd
 
-from benchmarks import scale
-from benchmarks.measure import print_table, run_job, run_module
-from ptem_spark.files.location import Location
+from benchmarks.corpora import BEER, ONSTARTUPS, posts_file
+from benchmarks.measure import print_table, run_job, run_module, run_parts
 from ptem_spark.settings import Execution, Settings
-from ptem_spark.sources.layout import find_tables
 from ptem_spark.spark.session import spark_session
 from tests.preparing import prepared
-from tests.support import DATA, latest, manifest_of
+from tests.support import manifest_of
 
 HEADERS = ["Work", "Seconds", "Peak GB", "Stages"]
-ONSTARTUPS, BEER = DATA / "onstartups-2013.7z", DATA / "beer-2020.7z"
-LONGEST_PEER_SECONDS = 1300
-UNFILTERED = ("--min-answers", 1, "--min-df", 0, "--max-df", 1)
 
 
 def row(name, job, stages=None):
@@ -40,10 +36,6 @@ def fit_row(name, source, store, *flags):
     return row(f"{name} (K = {fit['topics']}, {fit['sweeps']:,} sweeps)", job, manifest["seconds"])
 
 
-def posts_file(archive, folder):
-    return Path(find_tables(str(archive), Location.of(folder), Settings()).posts.paths[0].uri)
-
-
 def corpora(source, folder, *models, **settings):
     with spark_session(Execution()) as spark:
         return [
@@ -58,7 +50,12 @@ def sweeps(folder):
     answers, threads = corpora(ONSTARTUPS, folder, "ptem", "at")
     sweep.against_tomotopy(answers, ["ptem"])
     sweep.against_tomotopy(threads, ["at", "art", "cat"])
-    sweep.against_gensim(threads)
+
+
+def gensim(folder):
+    from benchmarks import sweep
+
+    sweep.against_gensim(*corpora(ONSTARTUPS, folder, "at"))
 
 
 def _site_rows(archive, topics, folder):
@@ -72,6 +69,7 @@ def _site_rows(archive, topics, folder):
     yield fit_row("`fit --model cat`", xml, folder / "cat", "--topics", topics, "--model", "cat")
     yield row("`PTEM().fit`, `transform`", run_module("benchmarks.api_job", parquet, topics))
     questions = (posts.PostTypeId == 1).sum()
+    posts[posts.PostTypeId == 1].tail(20).to_csv(few := folder / "few.csv")
     for name, arguments in {
         f"`route`, {questions:,} questions": [
             "route",
@@ -80,12 +78,15 @@ def _site_rows(archive, topics, folder):
             "--output",
             folder / "routed",
         ],
+        "`route`, 20 questions": ["route", store, few, "--output", folder / "few"],
         "`route --text`": ["route", store, "--text", "What should I know before I start?"],
         "`score`": ["score", store, folder / "new.parquet", "--output", folder / "scores"],
         "`inspect`": ["inspect", xml],
         "`refit`, unchanged input": ["refit", xml, "--output", store],
         "`report`": ["report", store],
         "`show`": ["show", store],
+        "`label`": ["label", store, "--topic", 0, "Named"],
+        "`export`": ["export", store, "--output", folder / "tables.xlsx"],
         "`--help`": ["--help"],
     }.items():
         yield row(name, run_job(*arguments))
@@ -100,65 +101,26 @@ def sites(folder):
         print_table(HEADERS, _site_rows(archive, topics, folder / archive.stem))
 
 
-def shapes(folder):
-    """One thing at a time is varied from K = 30, 40 words an answer and 10,000 words."""
-
-    def rows():
-        for number, (topics, length, words) in enumerate(
-            [(10, 40, 10_000), (200, 40, 10_000), (30, 10, 1000), (30, 200, 50_000)]
-        ):
-            forum = folder / f"forum{number}"
-            scale.simulate(
-                forum, 20_000, topics=topics, words=words, **{"words-per-answer": length}
-            )
-            name = f"20,000 answers of {length} words from {words:,}"
-            yield fit_row(name, forum, folder / f"store{number}", "--topics", topics, *UNFILTERED)
-
-    print_table(HEADERS, rows())
-
-
-def million(folder):
-    forum, store = folder / "forum", folder / "store"
-
-    def rows():
-        yield row("`simulate`", scale.simulate(forum, 10**6, topics=30))
-        yield fit_row("`fit`", forum, store, "--topics", 30, *UNFILTERED)
-        job = run_job("report", store)
-        yield row(f"`report`, {(latest(store) / 'report.html').stat().st_size / 1e6:.1f} MB", job)
-        yield row("`route --text`", run_job("route", store, "--text", "anything"))
-        yield row("`show`", run_job("show", store))
-        peer = ("benchmarks.mllib", forum / "posts", 30, 1, 2**62)
-        yield row("MLlib", run_module(*peer, limit=LONGEST_PEER_SECONDS))
-
-    print_table(HEADERS, rows())
-
-
-def counts(folder):
-    """A million answers as far as their counts, and then their sweep on one core and on all."""
-    from benchmarks import sweep
-
-    scale.simulate(forum := folder / "forum", 10**6, topics=30)
-    brief = ("--topics", 30, "--routing-posts", 0, "--max-sweeps", 2, *UNFILTERED)
-    ours = run_job("fit", forum, "--output", folder / "store", *brief, allowed=(3,))
-    peer = run_module("benchmarks.mllib", forum / "posts", 0, 1, 2**62)
-    print_table(HEADERS, [row("`fit`", ours), row("Spark's featurizers", peer)])
-    sweep.against_one_core(*corpora(forum, folder, "ptem", min_answers=1, min_df=0, max_df=1))
+def _repeated(posts, gigabytes, target):
+    content = posts.read_bytes()
+    first, last = content.index(b"<row"), content.rindex(b"</")
+    with open(target, "wb") as file:
+        file.writelines(
+            [
+                content[:first],
+                *[content[first:last]] * round(gigabytes * 1e9 / last),
+                content[last:],
+            ]
+        )
+    return target
 
 
 def xml(folder):
-    content = posts_file(ONSTARTUPS, folder).read_bytes()
-    first, last = content.index(b"<row"), content.rindex(b"</")
+    posts = posts_file(ONSTARTUPS, folder)
 
     def rows():
         for gigabytes, readers in ((0.5, ["ours"]), (2, ["ours", "spark"])):
-            with open(path := folder / "Large.xml", "wb") as file:
-                file.writelines(
-                    [
-                        content[:first],
-                        *[content[first:last]] * round(gigabytes * 1e9 / last),
-                        content[last:],
-                    ]
-                )
+            path = _repeated(posts, gigabytes, folder / "Large.xml")
             for reader in readers:
                 yield row(
                     f"{path.stat().st_size / 1e9:.1f} GB, {reader}",
@@ -168,12 +130,28 @@ def xml(folder):
     print_table(HEADERS, rows())
 
 
-def main(*names):
-    parts = {part.__name__: part for part in (sweeps, sites, shapes, million, counts, xml)}
-    for name in names or parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder))
+def archives(folder):
+    """Against the program `7zz` or `7z`, which also packs them. Stack Exchange uses BZip2."""
+    program = shutil.which("7zz") or shutil.which("7z") or sys.exit("This part needs 7-Zip.")
+    posts = _repeated(posts_file(ONSTARTUPS, folder), 0.3, folder / "Posts.xml")
+
+    def seconds(work, *arguments):
+        started = time.perf_counter()
+        work(*arguments)
+        return time.perf_counter() - started
+
+    def rows():
+        for method in ("BZip2", "LZMA2"):
+            archive, target = folder / f"{method}.7z", folder / method
+            subprocess.check_output(
+                [program, "a", f"-m0={method}", "-mx=3", "-ms=on", archive, posts]
+            )
+            peer = seconds(subprocess.check_output, [program, "x", f"-o{target}", archive])
+            ours = seconds(posts_file, archive, target)
+            yield [method, *(f"{posts.stat().st_size / 1e6 / own:.0f}" for own in (ours, peer))]
+
+    print_table(["Method", "Our MB a second", "7-Zip's"], rows())
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts([sweeps, gensim, sites, xml, archives], sys.argv[1:])

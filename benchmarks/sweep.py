@@ -2,13 +2,13 @@
 
 import os
 import time
-import warnings
 from statistics import median
 
 import numpy as np
 import tomotopy
 from gensim.models import AuthorTopicModel
 
+from benchmarks.lda import model_of
 from benchmarks.measure import print_table
 from ptem_spark.corpus.shard_files import COPY
 from ptem_spark.models.authors import chain as authors
@@ -49,11 +49,7 @@ def plain_words(documents):
 
 
 def lda_sweeper(corpus, topics):
-    warnings.filterwarnings("ignore", "The training result may differ")
-    lda = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=1)
-    lda.optim_interval = 0
-    for words in filter(len, plain_words(documents_of(corpus))):
-        lda.add_doc(list(map(str, words)))
+    lda = model_of((list(map(str, words)) for words in plain_words(documents_of(corpus))), topics)
     lda.train(50, workers=CORES)
     return lambda sweeps: lda.train(sweeps, workers=CORES)
 
@@ -160,13 +156,3 @@ def against_gensim(corpus, topics=30):
         [f"AT, {chain.sweeps} sweeps", f"{seconds:.1f}", f"{np.exp(-reached):.0f}"],
     ]
     print_table(["Author-topic model", "Seconds", "Held-out perplexity"], rows)
-
-
-def against_one_core(corpus, topics=30):
-    one, every = seconds_per_sweep(
-        [sweeper(corpus, "ptem", topics, cores, warm_up=10) for cores in (1, CORES)]
-    )
-    print_table(
-        ["1 core", f"{CORES} cores", "Ratio", "Fastest"],
-        [[f"{median(one) * 1e3:.0f} ms", f"{median(every) * 1e3:.0f} ms", *ratios(one, every)]],
-    )

@@ -119,7 +119,7 @@ def test_records_give_the_totals_that_all_the_posts_give(spark, site, tmp_path, 
         history = routing_history(
             posts, Settings(routing_posts=most), Location.of(tmp_path / str(most))
         )
-        return Evidence.of_all(history, 5)
+        return Evidence.of_all(history(), 5)
 
     def totals(seen):
         ids = seen.history.posts.user_ids.take(seen.candidates).cast("int64").to_numpy()

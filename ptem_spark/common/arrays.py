@@ -14,7 +14,9 @@ Row = dict[str, Any]
 
 def offsets_of(lengths: Array) -> Array:
     """Where each of several consecutive runs starts, and where the last one ends."""
-    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+    offsets = np.empty(len(lengths) + 1, np.int64)
+    offsets[0], offsets[1:] = 0, lengths
+    return np.cumsum(offsets, out=offsets)
 
 
 def serialize(table: pa.Table, compression: str | None = None) -> pa.Buffer:

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster import AgglomerativeClustering, KMeans
+from sklearn.cluster import AgglomerativeClustering, KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score
@@ -27,9 +27,13 @@ from ptem_spark.models.sample import Sample, members
 
 PART_WEIGHTS = {TITLE: 0.5, OPENING: 1.0, OWN: 1.5}
 """Each part is scaled to a length of its own, so that long answers do not drown the question."""
-SPARE_DIRECTIONS, POWER_ITERATIONS = 12, 8
-"""With fewer, the last directions are partly noise, and two seeds' topics differ more."""
+SPARE_DIRECTIONS, POWER_ITERATIONS = 12, (2, 8)
+"""With fewer, a small sample's last directions are partly noise, and two seeds' topics differ more."""
+WORK_OF_DIRECTIONS = 2e9
+"""Weights × directions × iterations, above which there are fewer iterations."""
 LLOYD_ITERATIONS = 30
+WORK_OF_SEEDING, POINTS_A_CENTRE = 2e6, 20
+"""Above this many points × centres, the first centres are picked from only some of the points."""
 
 
 _thread_pools = cache(ThreadpoolController)
@@ -66,7 +70,9 @@ def principal_scores(weights: sparse.csr_array, directions: int, seed: int) -> A
         weights,
         min(directions, *weights.shape),
         n_oversamples=0,
-        n_iter=POWER_ITERATIONS,
+        n_iter=int(
+            np.clip(WORK_OF_DIRECTIONS / max(weights.nnz * directions, 1), *POWER_ITERATIONS)
+        ),
         random_state=seed,
     )
     return np.asarray(left * strengths)
@@ -90,7 +96,13 @@ def distances(points: Array, centres: Array) -> Array:
 
 def k_means(points: Array, count: int, seed: int) -> KMeans:
     count = min(count, len(points))
-    return KMeans(count, n_init=1, max_iter=LLOYD_ITERATIONS, random_state=seed).fit(points)
+    first: str | Array = "k-means++"
+    if len(points) > (enough := max(int(WORK_OF_SEEDING / count), POINTS_A_CENTRE * count)):
+        some = np.random.default_rng(seed).choice(points, enough, replace=False)
+        first = kmeans_plusplus(some, count, random_state=seed)[0]
+    return KMeans(count, init=first, n_init=1, max_iter=LLOYD_ITERATIONS, random_state=seed).fit(
+        points
+    )
 
 
 def k_means_run(number: int, *, points: Array, count: int, seeds: Array) -> Arrays:

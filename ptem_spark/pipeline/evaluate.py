@@ -48,7 +48,7 @@ def _comparison(
 
     return Comparison(
         prepare_threads(split.training, scratch / "threads", settings),
-        routing_history(split.training, settings, scratch / "history"),
+        routing_history(split.training, settings, scratch / "history")(),
         split.held_out(MOST_TEST_QUESTIONS, settings.seed, scratch / "held-out"),
         settings,
         sweeps,

@@ -62,8 +62,8 @@ def _fit_forum(
         if latest and refit.is_unchanged(latest, settings, posts.fingerprint):
             return Outcome("unchanged", latest)
         with progress.stage("prepare"), ThreadPoolExecutor(1) as beside:
-            index = partial(fitters.routing_history, posts, settings, scratch / "history")
-            indexing = beside.submit(index) if settings.routing_posts else None
+            gather = partial(fitters.routing_history, posts, settings, scratch / "history")
+            gathering = beside.submit(gather) if settings.routing_posts else None
             screening = beside.submit(posts.all_warnings)
             tagging = beside.submit(commonest_tags, posts)
             corpus = fitters.prepare(posts, scratch / "corpus", settings)
@@ -75,7 +75,7 @@ def _fit_forum(
                 write_part(draft.folder / BOILERPLATE, 0, posts.boilerplate.to_table())
             if KINDS[settings.model].models_votes and corpus.answers_left_out:
                 write_frame(unmodelled_answers(posts, settings), draft.folder / UNMODELLED)
-            history, warnings = indexing and indexing.result(), warnings + screening.result()
+            index, warnings = gathering and gathering.result(), warnings + screening.result()
             tags = tagging.result()
     log.info("%d answers by %d users, %d words", corpus.answers, corpus.users, corpus.words)
 
@@ -84,9 +84,14 @@ def _fit_forum(
         manifest.checkpoint_key(entries, corpus), stages := scratch / "stages"
     )
     entries |= {"run_id": job.run_id, "resumed": checkpoint.restore()}
-    with fitters.open_fitter(
-        corpus, settings, engines, stages, progress, checkpoint, previous
-    ) as fitter:
+    with (
+        ThreadPoolExecutor(1) as beside,
+        fitters.open_fitter(
+            corpus, settings, engines, stages, progress, checkpoint, previous
+        ) as fitter,
+    ):
+        # Much of a chain's start takes only one core.
+        indexing = beside.submit(index) if index else None
         fitted, result = fitter.fit()
         with progress.stage("write"):
             quality = write_result(fitter, fitted, result, draft, tags)
@@ -96,6 +101,7 @@ def _fit_forum(
     run = Run(draft.folder, record).updated()
     run = refit.inherit_names(latest, run, draft) if latest else run
     with progress.stage("routing"):
+        history = indexing.result() if indexing else None
         run = run.updated(
             routing=write_routing(run, history, draft) if history and history.posts else None
         )

@@ -1,6 +1,6 @@
 """Sets a model up to be fitted: its corpus, an engine, stages that can be resumed, and enough memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
@@ -32,9 +32,11 @@ def prepare(posts: Posts, folder: Location, settings: Settings) -> Corpus:
     return PREPARE[KINDS[settings.model].documents](posts, folder, settings)
 
 
-def routing_history(posts: Posts, settings: Settings, scratch: Location) -> History:
+def routing_history(posts: Posts, settings: Settings, scratch: Location) -> Callable[[], History]:
+    """Does Spark's part, and returns the driver's, which can wait for an idle core."""
     most, fewest = settings.routing_posts or 1, settings.min_candidate_answers
-    return History.of(*newest_and_records(posts, most, fewest, scratch), TextRules.of(settings))
+    gathered = newest_and_records(posts, most, fewest, scratch)
+    return partial(History.of, *gathered, TextRules.of(settings))
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
-from ptem_spark.engines.probe import probe
 from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution, Publishing
 from ptem_spark.sources.layout import Layout
@@ -34,6 +33,9 @@ def check_executors(
 ) -> None:
     """They must see each of the `shared` files, and be able to write beside it."""
     if not is_local(spark.sparkContext.master):
+        # It loads numba, which a local job does while its JVM starts.
+        from ptem_spark.engines.probe import probe
+
         readable = shared | ({"the input": posts} if posts else {})
         writable = {name: file.parent for name, file in shared.items()}
         probe(spark.sparkContext, readable, writable, execution.timeout)

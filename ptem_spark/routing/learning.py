@@ -5,8 +5,10 @@ who answered its questions. The newest window first serves as a check against th
 """
 
 import math
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +27,7 @@ from ptem_spark.routing.features import (
 from ptem_spark.routing.history import History, Questions
 from ptem_spark.routing.topic_classifier import softmax
 
-WINDOWS, QUESTIONS_PER_WINDOW = 5, 300
+WINDOWS, QUESTIONS_PER_WINDOW, WINDOWS_AT_ONCE = 5, 300, 2
 LIKELY, SAMPLED = 40, 24
 """A question is compared on its likeliest candidates, and a sample that stands for the rest."""
 PRIOR_SD = 0.15
@@ -41,11 +43,13 @@ class Window:
     questions: Questions
     relevance: sparse.csr_array
     """By question and candidate: 1 for the best responder and less for the others."""
+    draws: Array
+    """For each question, a uniform number that chooses its sample of candidates."""
 
-    def batches(self) -> Iterator[tuple[Questions, Array]]:
+    def batches(self) -> Iterator[tuple[Questions, Array, Array]]:
         for start in range(0, len(self.questions), self.evidence.batch_size):
             rows = slice(start, start + self.evidence.batch_size)
-            yield self.questions.take(rows), self.relevance[rows].toarray()
+            yield self.questions.take(rows), self.relevance[rows].toarray(), self.draws[rows]
 
 
 @dataclass(frozen=True)
@@ -80,18 +84,19 @@ def _window(
     )
     threads = np.sort(random.permutation(np.unique(posts.thread[rows]))[:QUESTIONS_PER_WINDOW])
     questions = Questions(history.counts[posts.starts[threads]], posts.asker[threads])
-    return Window(evidence, questions, relevance[threads])
+    is_sampled = len(evidence.candidates) > LIKELY + SAMPLED
+    return Window(
+        evidence, questions, relevance[threads], random.random((len(threads), int(is_sampled)))
+    )
 
 
-def _compared(scores: Array, relevance: Array, random: np.random.Generator) -> tuple[Array, Array]:
+def _compared(scores: Array, relevance: Array, draws: Array) -> tuple[Array, Array]:
     """Some candidates for each question, and the log of how many each stands for."""
     order = np.argsort(-(scores + 1e3 * relevance), axis=1, kind="stable")
     rest = order.shape[1] - LIKELY
     if rest <= SAMPLED:
         return order, np.zeros(order.shape)
-    drawn = LIKELY + (
-        (np.arange(SAMPLED) + random.random((len(order), 1))) * rest / SAMPLED
-    ).astype(int)
+    drawn = LIKELY + ((np.arange(SAMPLED) + draws) * rest / SAMPLED).astype(int)
     chosen = np.hstack([order[:, :LIKELY], np.take_along_axis(order, drawn, axis=1)])
     return chosen, np.zeros(chosen.shape) + math.log(rest / SAMPLED) * (
         np.arange(LIKELY + SAMPLED) >= LIKELY
@@ -99,9 +104,9 @@ def _compared(scores: Array, relevance: Array, random: np.random.Generator) -> t
 
 
 def _examples(
-    features: dict[str, Array], scores: Array, relevance: Array, random: np.random.Generator
+    features: dict[str, Array], scores: Array, relevance: Array, draws: Array
 ) -> Examples:
-    chosen, offsets = _compared(scores, relevance, random)
+    chosen, offsets = _compared(scores, relevance, draws)
 
     def pick(values: Array) -> Array:
         return np.take_along_axis(np.broadcast_to(values, scores.shape), chosen, axis=1)
@@ -156,27 +161,35 @@ class Replay:
         return COUNT_ALONE if self.check.loses else fit_weights(self.examples, left_out)
 
 
+def _replayed(
+    window: Window, topics: Topics, checked: Weights | None = None
+) -> tuple[list[Examples], Array]:
+    """Also the best responders' ranks, under the `checked` weights and under the answer count."""
+    # A copy, so that the evidence's tables go when the window is done.
+    seen = replace(window.evidence)
+    features, examples, ranks = Features(seen, topics), [], [np.zeros((2, 0))]
+    for questions, relevance, draws in window.batches():
+        values = features.of(questions)
+        blends = (PRIOR_WEIGHTS, checked, COUNT_ALONE) if checked else (PRIOR_WEIGHTS,)
+        prior, *compared = (without_askers(blend(values, own), seen, questions) for own in blends)
+        examples.append(_examples(values, prior, np.minimum(relevance, 1), draws))
+        if checked:
+            has_best, best = relevance.max(axis=1) >= 1, relevance.argmax(axis=1)
+            ranks.append(np.array([ranks_of(scores, best)[has_best] for scores in compared]))
+    return examples, np.hstack(ranks)
+
+
 def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Replay:
     starts, random = window_starts(history), np.random.default_rng(seed)
-    examples: list[Examples] = []
-    ranks: list[Array] = [np.zeros((2, 0))]
-    for start, end in zip(starts, [*starts[1:], math.inf], strict=False):
-        window = _window(history, min_answers, int(start), end, random)
-        features = Features(window.evidence, topics)
-        checked = fit_weights(examples) if end == math.inf else None
-        for questions, relevance in window.batches():
-            values = features.of(questions)
-
-            def scores(weights: Weights) -> Array:
-                return without_askers(blend(values, weights), window.evidence, questions)  # noqa: B023
-
-            examples.append(
-                _examples(values, scores(PRIOR_WEIGHTS), np.minimum(relevance, 1), random)
-            )
-            if checked:
-                has_best, best = relevance.max(axis=1) >= 1, relevance.argmax(axis=1)
-                both = [
-                    ranks_of(scores(weights), best)[has_best] for weights in (checked, COUNT_ALONE)
-                ]
-                ranks.append(np.array(both))
-    return Replay(examples, _check(*(1 / np.hstack(ranks))))
+    ends = [*starts[1:], math.inf]
+    windows = [
+        _window(history, min_answers, int(s), e, random) for s, e in zip(starts, ends, strict=False)
+    ]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, WINDOWS_AT_ONCE)) as threads:
+        earlier = threads.map(lambda window: _replayed(window, topics)[0], windows[:-1])
+        examples = [part for parts in earlier for part in parts]
+    ranks = np.zeros((2, 0))
+    if windows:
+        newest, ranks = _replayed(windows[-1], topics, fit_weights(examples))
+        examples += newest
+    return Replay(examples, _check(*(1 / ranks)))

@@ -30,6 +30,8 @@ SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extr
 SMALL_INPUT_BYTES = 200 * MIB
 # The first flag alone cuts the code cache to 48 MB, which Spark's generated classes can fill.
 QUICK_COMPILER = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+# Checking the bytecode of Spark's own 15,000 classes takes a good part of a short job.
+QUICK_LOADING = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 
 JOB_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
@@ -60,7 +62,7 @@ def _embedded_defaults(master: str | None, input_bytes: int | None) -> dict[str,
     java_options = f"{QUIET_LOGGING} -XX:+UseParallelGC"
     if is_small := input_bytes is not None and input_bytes < SMALL_INPUT_BYTES:
         # A short job ends before the optimising compiler repays the core that it takes.
-        java_options += f" {QUICK_COMPILER} -Xmn192m"
+        java_options += f" {QUICK_COMPILER} {QUICK_LOADING} -Xmn192m"
     # The fit's arrays live outside the JVM, so the heap gets the smaller part.
     heap = min(max(available_memory() // 6, GIB), 16 * GIB)
     defaults = {
