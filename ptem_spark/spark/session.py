@@ -31,7 +31,10 @@ SMALL_INPUT_BYTES = 200 * MIB
 # The first flag alone cuts the code cache to 48 MB, which Spark's generated classes can fill.
 QUICK_COMPILER = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 # Checking the bytecode of Spark's own 15,000 classes takes a good part of a short job.
-QUICK_LOADING = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+QUICK_LOADING = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
+    "-XX:-BytecodeVerificationRemote"
+)
 
 JOB_DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",

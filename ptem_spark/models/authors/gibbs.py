@@ -156,20 +156,26 @@ def _take_out(
     # A thread's only source is its own proposal.
     place += (threads.sources[np.uint64(place)] >= np.int32(source)) & cursor.has_proposal
     draw.proposal, draw.between = threads.sources[np.uint64(place)], two_uniforms(bits)[1]
-    draw.token, draw.word, draw.source = token, word, source
+    draw.token, draw.word, draw.source, draw.topic = token, word, source, topic
     _count(counts, word, source, topic, -1)
     counts.by_topic[topic] -= 1
     cursor.token += 1
+    width = counts.word_topic.shape[1]
+    following = threads.words[min(token + np.uint64(1), np.uint64(len(threads.words) - 1))] * width
+    for group in range(0, width, WIDTH):
+        lanes.prefetch(counts.word_topic, following + group)
+
+
+@helper
+def _invert(block: Block, counts: Counts, priors: Priors, topic: np.uint32) -> None:
+    block.inverses[topic] = np.float32(1) / np.float32(counts.by_topic[topic] + priors.word_mass)
 
 
 @helper
 def _weigh(block: Block, size: int, counts: Counts, priors: Priors) -> None:
     width, alpha = counts.word_topic.shape[1], np.float32(priors.alpha)
-    for topic in range(priors.topics):
-        block.inverses[topic] = np.float32(1) / np.float32(
-            counts.by_topic[topic] + priors.word_mass
-        )
     for draw in block.draws[:size]:
+        _invert(block, counts, priors, draw.topic)
         draw.own = _scale(priors, counts.by_source, draw.source)
         draw.other = _scale(priors, counts.by_source, draw.proposal)
     for place in range(size):
@@ -201,13 +207,11 @@ def _propose(block: Block, size: int, topics: int, seed: np.uint64) -> None:
         draw.topic = min(lanes.count_at_most(lanes.load(sums, end), limit), min(topics, WIDTH) - 1)
     for place in range(size):
         draw = block.draws[place]
-        at = place * (width + WIDTH) + draw.topic
-        draw.down *= sums[np.uint64(at + width - WIDTH)]
-    for group in range(0, width - WIDTH, WIDTH):
-        for place in range(size):
-            draw = block.draws[place]
-            at = place * (width + WIDTH) + (draw.topic & WIDTH - 1)
-            draw.topic += WIDTH * (sums[np.uint64(at + group)] <= draw.down)
+        at, passed = place * (width + WIDTH) + draw.topic, 0
+        limit = draw.down * sums[np.uint64(at + width - WIDTH)]
+        for group in range(at, at + width - WIDTH, WIDTH):
+            passed += sums[np.uint64(group)] <= limit
+        draw.topic += WIDTH * passed
 
 
 @helper
@@ -225,10 +229,9 @@ def _accept(block: Block, size: int, counts: Counts, priors: Priors, bits: np.ui
 
 
 @helper
-def _put_back(
-    block: Block, size: int, drawn: Assignments, counts: Counts, alpha: np.float32
-) -> None:
+def _put_back(block: Block, size: int, drawn: Assignments, counts: Counts, priors: Priors) -> None:
     """Draws each token's source given its topic, and counts it."""
+    alpha = np.float32(priors.alpha)
     for draw in block.draws[:size]:
         own = draw.own * (np.float32(counts.source_topic[draw.source, draw.topic]) + alpha)
         other = draw.other * (np.float32(counts.source_topic[draw.proposal, draw.topic]) + alpha)
@@ -236,6 +239,7 @@ def _put_back(
     for draw in block.draws[:size]:
         token, word, source, topic = draw.token, draw.word, draw.source, draw.topic
         _count(counts, word, source, topic, 1)
+        _invert(block, counts, priors, topic)
         drawn.topics[token], drawn.sources[token] = topic, source
 
 
@@ -258,6 +262,8 @@ def sweep_tokens(
     for source in range(len(source_topic)):
         counts.by_source[source] = source_topic[source].sum()
     block = Block(np.zeros(LARGEST_BLOCK, DRAW), np.zeros(width, np.float32), sums)
+    for topic in range(priors.topics):
+        _invert(block, counts, priors, np.uint32(topic))
 
     chosen = np.flatnonzero(is_sampled & (threads.token_starts[1:] > threads.token_starts[:-1]))
     # With little prior mass, a large block that meets in an empty topic would seldom be accepted.
@@ -284,4 +290,4 @@ def sweep_tokens(
             seed += STRIDE * np.uint64(size + 1)
             if _accept(block, size, counts, priors, scrambled(seed)):
                 break
-        _put_back(block, size, drawn, counts, np.float32(priors.alpha))
+        _put_back(block, size, drawn, counts, priors)
