@@ -21,22 +21,40 @@ refuse() { # what is wrong, then the package in apt, dnf and Homebrew
 }
 
 check_java() {
-    local report version
+    local report version needed=25
+    # A site's own Spark may be one that cannot run on it.
+    [[ -z ${SPARK_HOME:-} ]] || needed=17
     report=$("${JAVA_HOME:+$JAVA_HOME/bin/}java" -version 2>&1) || report=
     [[ $report =~ version\ \"([0-9]+) ]] && version=${BASH_REMATCH[1]} || version=0
-    ((version >= 17)) ||
-        refuse "Java 17 or newer is needed" openjdk-17-jre-headless java-17-openjdk-headless openjdk@17
+    ((version >= needed)) ||
+        refuse "Java $needed or newer is needed" openjdk-25-jre-headless java-25-openjdk-headless openjdk@25
+}
+
+check_maven() {
+    [[ $(mvn --version 2>/dev/null) =~ Maven\ ([0-9]+)\.([0-9]+) ]] &&
+        ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 310)) ||
+        refuse "Maven 3.10 or newer is needed" maven maven maven
+}
+
+is_new_enough() { # an interpreter
+    "$1" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null
 }
 
 make_environment() {
     local candidate
-    for candidate in ${PTEM_PYTHON:-python3 python3.11 python3.12 python3.13 python3.14}; do
-        if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    if [[ -x $python && ${PTEM_VENV:-} ]]; then
+        echo "submit.sh: $venv has a Python older than 3.14. Point PTEM_VENV at a new folder." >&2
+        exit 2
+    fi
+    # On a later Python, pip has to compile two of py7zr's dependencies.
+    for candidate in ${PTEM_PYTHON:-python$(<"$here/.python-version") python3 python3.15}; do
+        if is_new_enough "$candidate"; then
+            [[ ! -x $python ]] || rm -rf "$venv"
             "$candidate" -m venv "$venv"
             return
         fi
     done
-    refuse "Python 3.11 or newer, with venv, is needed" python3.11-venv python3.11 python@3.11
+    refuse "Python 3.14 or newer, with venv, is needed" python3.14-venv python3.14 python@3.14
 }
 
 install() { # the extras to install with the package, if any
@@ -46,7 +64,7 @@ install() { # the extras to install with the package, if any
         [[ -x $python && -f $venv/installed-$part && $(<"$venv/installed-$part") == "$wanted" ]] || missing=1
     done
     [[ $missing ]] || return 0
-    [[ -x $python ]] || make_environment
+    is_new_enough "$python" || make_environment
     echo "submit.sh: installing packages in $venv. This takes a few minutes, once." >&2
     "$python" -m pip install --quiet --disable-pip-version-check \
         --constraint "$here/constraints.txt" --editable "$here${1:+[${extras// /,}]}" >&2
@@ -55,8 +73,9 @@ install() { # the extras to install with the package, if any
 
 install_extras() { # What the tests of lakes, the report and installation need.
     check_java
-    command -v mvn >/dev/null || refuse "Maven is needed" maven maven maven
+    check_maven
     install test integration
+    rm -f "$venv"/connectors/*.jar
     mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
         dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
 }

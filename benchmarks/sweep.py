@@ -1,12 +1,15 @@
 """Whole sweeps against their peers, on the same tokens and cores."""
 
+import json
 import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 from statistics import median
 
 import numpy as np
 import tomotopy
-from gensim.models import AuthorTopicModel
 
 from benchmarks.lda import model_of
 from benchmarks.measure import print_table
@@ -100,31 +103,26 @@ def against_tomotopy(corpus, models):
 def _gensim(threads, corpus, heldout, topics):
     """Its seconds and held-out log likelihood, by the formula and back-off that ours has."""
     training = [row for row in threads if row["hash_fraction"] < TRAINING_SHARE]
-    bags = [
-        list(zip(*np.unique(row["words"], return_counts=True), strict=True)) for row in training
-    ]
     written = {}
     for place, row in enumerate(training):
         for author in (row["asker_id"], *row["responder_ids"]):
             written.setdefault(author, []).append(place)
-    names = dict(enumerate(corpus.vocabulary.words))
-    started = time.perf_counter()
-    model = AuthorTopicModel(
-        bags,
-        topics,
-        names,
-        written,
-        passes=GENSIM_PASSES,
-        alpha=50 / topics,
-        eta=0.01,
-        eval_every=0,
-        random_state=1,
-    )
-    seconds, gamma = time.perf_counter() - started, model.state.gamma
+    given = [[row["words"] for row in training], written, corpus.words, topics, GENSIM_PASSES]
+    script = [
+        sys.executable,
+        "-m",
+        "uv",
+        "run",
+        "--script",
+        Path(__file__).with_name("gensim_peer.py"),
+    ]
+    printed = subprocess.check_output(script, input=json.dumps(given), text=True)
+    seconds, places, gamma, word_probabilities = json.loads(printed)
+    gamma = np.array(gamma)
     overall = (gamma - 50 / topics).sum(axis=0)
 
     def topics_of(author):
-        counts = gamma[model.author2id[author]] if author in written else overall
+        counts = gamma[places[author]] if author in written else overall
         return counts / counts.sum()
 
     rows = heldout.threads.to_pylist()
@@ -132,7 +130,7 @@ def _gensim(threads, corpus, heldout, topics):
         [np.mean([*map(topics_of, (r["asker_id"], *r["responder_ids"]))], axis=0) for r in rows]
     )
     return seconds, log_likelihoods(
-        heldout.counts, mixtures, model.get_topics().T
+        heldout.counts, mixtures, np.transpose(word_probabilities)
     ).sum() / heldout.counts.sum()
 
 

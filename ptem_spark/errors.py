@@ -10,7 +10,8 @@ CREDENTIAL = re.compile(
     r"(?i)[\w:]+://([^/:@]+:[^@]*@|.*[?;].*(secret|token|key|sig\w*|password|pwd)=)"
 )
 JAVA_TOO_NEW = (
-    "this Spark's Hadoop does not run on Java 23 or later. Point JAVA_HOME at Java 17 or 21."
+    "the Hadoop of Spark 4.1 does not run on Java 23 or later. Use a newer Spark, or point "
+    "JAVA_HOME at Java 17 or 21."
 )
 WORKER_CAUSE = re.compile(r"(Caused by: )?[\w.]+(Error|Exception): ")
 
@@ -23,7 +24,7 @@ class DamagedRun(InputError):
     """A file of a published run cannot be read."""
 
     @classmethod
-    def at(cls, file: object, fault: str) -> "DamagedRun":
+    def at(cls, file: object, fault: str) -> DamagedRun:
         return cls(
             f"{file} {fault}. Restore it from a backup, or make a new run with `ptem fit`, which "
             "does not need it."

@@ -16,6 +16,9 @@ from tests.support import DATA, SMALL_FIT, THREAD_FIT, command, fitter_for, save
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in (item for item in items if item.get_closest_marker("iceberg")):
+        item.add_marker(pytest.mark.lake)
+        item.add_marker(pytest.mark.skipif(not lake.HAS_ICEBERG, reason="it needs PySpark 4.1"))
     for item in (item for item in items if item.get_closest_marker("lake")):
         item.add_marker(pytest.mark.integration)
         if not lake.IS_INSTALLED:

@@ -7,9 +7,17 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import pyspark
+
 from ptem_spark.spark.settings import DELTA
 
-JARS = sorted(Path(sys.prefix, "connectors").glob("*.jar"))
+HAS_ICEBERG = pyspark.__version__.startswith("4.1.")
+"""Its connector runs on no later Spark, and the other connectors on no earlier one."""
+JARS = [
+    jar
+    for jar in sorted(Path(sys.prefix, "connectors").glob("*.jar"))
+    if jar.name.startswith("iceberg") == HAS_ICEBERG
+]
 IS_INSTALLED = bool(JARS and find_spec("moto"))
 BUCKET, SECRET = "lake", "dummy-secret-key"
 
@@ -49,12 +57,14 @@ def settings(folder, has_lake):
         conf |= {"spark.sql.shuffle.partitions": 2, "spark.sql.adaptive.enabled": "false"}
         yield [f"{key}={value}" for key, value in conf.items()]
         return
-    conf |= DELTA | {
-        "spark.jars": ",".join(f"local:{jar}" for jar in JARS),
-        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.ice.type": "hadoop",
-        "spark.sql.catalog.ice.warehouse": folder / "iceberg",
-        "spark.databricks.delta.snapshotPartitions": 1,
-    }
+    conf["spark.jars"] = ",".join(f"local:{jar}" for jar in JARS)
+    if HAS_ICEBERG:
+        conf |= {
+            "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+            "spark.sql.catalog.ice.type": "hadoop",
+            "spark.sql.catalog.ice.warehouse": folder / "iceberg",
+        }
+    else:
+        conf |= DELTA | {"spark.databricks.delta.snapshotPartitions": 1}
     with s3_server():
         yield [f"{key}={value}" for key, value in conf.items()]

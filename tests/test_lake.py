@@ -89,7 +89,7 @@ def test_files_and_catalog_tables(spark, dump, fit, unchanged, tmp_path):
         unchanged(source)
 
 
-@pytest.mark.lake
+@pytest.mark.iceberg
 def test_iceberg_at_its_newest_snapshot(spark, dump, fit, unchanged):
     dump.frame.limit(9).writeTo("ice.forum.posts").createOrReplace()
     dump.frame.writeTo("ice.forum.posts").createOrReplace()
@@ -130,7 +130,7 @@ def test_input_store_and_output_on_s3(ptem, spark, dump, fit, unchanged, tmp_pat
     "table_format, database",
     [
         ("parquet", "plain"),
-        pytest.param("iceberg", "ice.results", marks=pytest.mark.lake),
+        pytest.param("iceberg", "ice.results", marks=pytest.mark.iceberg),
         pytest.param("delta", "deltas", marks=pytest.mark.lake),
     ],
 )

@@ -32,7 +32,7 @@ def test_two_tables_with_other_names_and_overlapping_text_ids(ptem, posts, site_
         up=answers.score + 2, down=2, author=[{"id": user} for user in answers.owner_user_id]
     )
     answers = answers.drop(columns=["id", "parent_id", "score", "owner_user_id"])
-    answers.to_json(tmp_path / "Answers.jsonl", orient="records", lines=True)
+    answers.to_json(tmp_path / "Answers.jsonl", orient="records", lines=True, date_format="iso")
     mapping = ("questions.id=key", "owner_user_id=author.id", "score=int(up) - int(down)")
     flags = (*THREAD_FIT, "--model", "cat", *(f"--column={entry}" for entry in mapping))
     assert ptem("fit", tmp_path, "--output", tmp_path / "out", *flags)[0] == 0

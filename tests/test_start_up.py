@@ -1,25 +1,15 @@
 """Machines as users have them: another Java, another Spark, another time zone."""
 
 import os
-import re
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 
 from tests.support import ROOT, environment, released_store, submit
-
-
-def newest_java():
-    releases = {
-        int(re.search(r'JAVA_VERSION="(\d+)', file.read_text())[1]): file.parent
-        for file in Path("/usr/lib/jvm").glob("*/release")
-    }
-    return releases[max(releases)] if max(releases, default=0) >= 25 else None
 
 
 def inspected(tmp_path, *flags, **variables):
@@ -54,12 +44,11 @@ def test_another_spark_home_and_time_zone_change_nothing(tmp_path):
     assert ("Dated from 2020-03-08 02:30:00" in out, "9 votes" in out) == (True, True)
 
 
-@pytest.mark.skipif(not newest_java(), reason="no Java 25 in /usr/lib/jvm")
 @pytest.mark.integration
-def test_java_25_scores_from_parquet_whatever_options_the_user_gives_it(site, tmp_path):
+def test_arrow_works_whatever_options_the_user_gives_java(site, tmp_path):
     job = ("score", released_store("0.2.0", tmp_path), site, "--output", tmp_path / "out")
     options = ("--driver-java-options", "-XX:TieredStopAtLevel=1 -Xss4m")
-    done = submit(*job, *options, JAVA_HOME=str(newest_java()))
+    done = submit(*job, *options)
     assert done.returncode == 0, done.stderr
     assert pd.read_parquet(tmp_path / "out").known_user.sum() > 200
 

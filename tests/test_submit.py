@@ -96,10 +96,10 @@ def test_standalone_cluster_mode_is_refused():
 @pytest.mark.parametrize(
     "program, script, advice",
     [
-        ("java", "echo 'openjdk version \"11.0.2\" 2019' >&2", "17"),
-        ("java", "echo 'java version \"1.8.0_292\"' >&2", "17"),
-        ("java", "exit 127", "17"),
-        ("python3", "exit 1", "3.11"),
+        ("java", "echo 'openjdk version \"21.0.2\" 2024' >&2", "25"),
+        ("java", "echo 'java version \"1.8.0_292\"' >&2", "25"),
+        ("java", "exit 127", "25"),
+        ("python3", "exit 1", "3.14"),
     ],
 )
 def test_a_missing_or_old_tool_gets_one_line_with_the_install_command(
@@ -109,7 +109,12 @@ def test_a_missing_or_old_tool_gets_one_line_with_the_install_command(
     (tmp_path / program).chmod(0o755)
     path = f"{tmp_path}:{os.environ['PATH']}"
     done = submit(
-        "demo", PATH=path, JAVA_HOME="", PTEM_PYTHON="python3", PTEM_VENV=str(tmp_path / "venv")
+        "demo",
+        PATH=path,
+        JAVA_HOME="",
+        SPARK_HOME="",
+        PTEM_PYTHON="python3",
+        PTEM_VENV=str(tmp_path / "venv"),
     )
     (line,) = done.stderr.splitlines()
     assert (done.returncode, advice in line, " install " in line) == (2, True, True)

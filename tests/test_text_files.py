@@ -56,7 +56,7 @@ def with_column(name, values):
     return pd.concat([FRAME, pd.Series(values, name=name)], axis=1).to_csv(index=False)
 
 
-SECONDS = pd.to_datetime(FRAME.CreationDate).astype("int64") // 10**9
+SECONDS = pd.to_datetime(FRAME.CreationDate).dt.as_unit("s").astype("int64")
 SAME = {
     "bom.xml": "\ufeff" + XML.replace("\n  <", "\r\n  <"),
     "utf16.xml": XML.replace("utf-8", "utf-16").encode("utf-16"),

@@ -101,7 +101,7 @@ def described(spark, database):
     [
         ("own_runs", "parquet", "runs", 1),
         ("own_users", "parquet", "users", 0),
-        pytest.param("ice.own", "iceberg", "users", 1, marks=pytest.mark.lake),
+        pytest.param("ice.own", "iceberg", "users", 1, marks=pytest.mark.iceberg),
     ],
 )
 @pytest.mark.integration

@@ -56,14 +56,14 @@ DEFAULT_PARSING, DEFAULT_PUBLISHING = Parsing(), Publishing()
 DEFAULT_ROUTING, DEFAULT_EVALUATION = Routing(), Evaluation()
 
 
-def _latest(store: str) -> "Run":
+def _latest(store: str) -> Run:
     """For a command that reads for a moment."""
     from ptem_spark.store.store import open_run
 
     return open_run(store)
 
 
-def _holding_latest(store: str) -> AbstractContextManager["Run"]:
+def _holding_latest(store: str) -> AbstractContextManager[Run]:
     from ptem_spark.store.jobs import reading_latest
 
     return reading_latest(store)
@@ -74,7 +74,7 @@ def _refuse_unused(flags: Iterable[str], reason: str) -> None:
         raise InputError(f"{', '.join(names)} would have no effect {reason}.")
 
 
-def _printer(run: "Run") -> "Printer":
+def _printer(run: Run) -> Printer:
     from ptem_spark.cli.show import Printer
 
     return Printer(run)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 HALF_PLOT = 10
 
 
-def print_inspection(found: "Inspection") -> None:
+def print_inspection(found: Inspection) -> None:
     out, audit = Terminal(), found.audit
     for role, table in found.tables.items():
         version = "".join(

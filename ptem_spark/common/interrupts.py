@@ -48,7 +48,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _repeat_if_swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
+def _repeat_if_swallowed(unraisable: sys.UnraisableHookArgs) -> None:
     """Python drops an exception that is raised inside a finalizer, and Py4J runs many."""
     if unraisable.exc_type is KeyboardInterrupt and (number := _state.number):
         _state.number = None

@@ -1,8 +1,6 @@
 """What makes a result doubtful without making it wrong. A manifest's `warnings` lists these."""
 
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 Code = Literal[
     "bad_rows",

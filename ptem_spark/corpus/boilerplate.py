@@ -67,7 +67,7 @@ class Boilerplate:
     """Runs of five words, and shorter lines."""
 
     @classmethod
-    def from_rows(cls, rows: list[Row]) -> "Boilerplate":
+    def from_rows(cls, rows: list[Row]) -> Boilerplate:
         return cls(tuple(row["passage"] for row in rows))
 
     def to_table(self) -> pa.Table:

@@ -22,7 +22,7 @@ class Discussions:
     """The `user_id` and `display_name` of more users, who need not have a row."""
 
     @classmethod
-    def of(cls, rows: pa.Table) -> "Discussions":
+    def of(cls, rows: pa.Table) -> Discussions:
         # An answer with no parent is a thread of its own.
         own = pc.binary_join_element_wise("answer ", rows["id"], "")
         rows = rows.set_column(

@@ -34,7 +34,7 @@ def _write(batches: Iterator[pa.RecordBatch], folder: Location) -> Iterator[pa.R
 
 
 def gather(frame: DataFrame, folder: Location) -> pa.Table:
-    """PySpark 3.5 has no public way to collect Arrow, and this spares the driver's heap."""
+    """Unlike `toArrow`, this spares the driver's heap."""
     written = frame.mapInArrow(partial(_write, folder=folder), "name string").collect()
     parts = [read_table(folder / row.name) for row in written]
     return pa.concat_tables(parts) if parts else to_arrow_schema(frame.schema).empty_table()

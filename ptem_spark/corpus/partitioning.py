@@ -33,7 +33,7 @@ class Totals:
     """Enough of them to model."""
 
     @classmethod
-    def of(cls, buckets: list[Row], counted: tuple[str, ...], dropped: dict[str, int]) -> "Totals":
+    def of(cls, buckets: list[Row], counted: tuple[str, ...], dropped: dict[str, int]) -> Totals:
         """Each row has a `bucket`, which is null for what is dropped, `tokens`, `first` and `last`."""
         kept = [row for row in buckets if row.bucket is not None]
         return cls(

@@ -54,7 +54,7 @@ class TextRules:
     stop_words: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> "TextRules":
+    def of(cls, settings: Settings) -> TextRules:
         paper = settings.tokens == "paper"
         added = tuple(_folded(word, settings.language) for word in settings.stop_words)
         keep_code, keep_urls = settings.keep_code or paper, settings.keep_urls or paper

@@ -27,7 +27,7 @@ class Vocabulary:
     """`spelling`, and the `number` of its word."""
 
     @classmethod
-    def from_table(cls, table: pa.Table) -> "Vocabulary":
+    def from_table(cls, table: pa.Table) -> Vocabulary:
         words = pc.unique(table["word"]).sort()
         numbers = pc.index_in(table["word"], words)
         return cls(words.to_pylist(), pa.table({"spelling": table["spelling"], "number": numbers}))
@@ -62,7 +62,7 @@ class Vocabulary:
         probabilities[words, topics] = topic_words["probability"].to_numpy()
         return probabilities
 
-    def only(self, kept: Array) -> "Vocabulary":
+    def only(self, kept: Array) -> Vocabulary:
         old = self.spellings["number"].to_numpy()
         new = (np.cumsum(kept, dtype=np.int32) - 1)[old]
         spellings = self.spellings.set_column(1, "number", pa.array(new)).filter(kept[old])

@@ -95,7 +95,7 @@ class Sums:
                 _add_to(self.integers, name, array)
 
     @classmethod
-    def merged(cls, parts: Iterable["Sums"]) -> "Sums":
+    def merged(cls, parts: Iterable[Sums]) -> Sums:
         whole = cls()
         for part in parts:
             whole.floats |= part.floats
@@ -104,7 +104,7 @@ class Sums:
         return whole
 
     @classmethod
-    def total(cls, parts: Iterable["Sums"]) -> Results:
+    def total(cls, parts: Iterable[Sums]) -> Results:
         whole = cls.merged(parts)
         for shard in sorted(whole.floats):
             for name, array in whole.floats[shard].items():

@@ -38,7 +38,7 @@ class Address:
         return json.dumps(vars(self), default=bytes.decode)
 
     @classmethod
-    def from_json(cls, text: str) -> "Address":
+    def from_json(cls, text: str) -> Address:
         own = json.loads(text)
         certificate = own["certificate"] and own["certificate"].encode()
         return cls(**own | {"token": own["token"].encode(), "certificate": certificate})
@@ -80,7 +80,7 @@ class Hub(flight.FlightServerBase):  # type: ignore[misc]
         self.address = Address(host, self.port, token, pair[0] if pair else None, timeout)
 
     @classmethod
-    def below(cls, driver: Address, tasks: int, host: str) -> "Hub":
+    def below(cls, driver: Address, tasks: int, host: str) -> Hub:
         """As safe as the driver's, on any free port."""
         encrypted = driver.certificate is not None
         try:

@@ -18,7 +18,7 @@ class Version(NamedTuple):
     lineage: str
     number: int
 
-    def follows(self, other: "Version | None") -> bool:
+    def follows(self, other: Version | None) -> bool:
         return other == (self.lineage, self.number - 1)
 
 
@@ -33,12 +33,12 @@ class SharedCounts:
     _spares: list[tuple[Version, Array]] = field(default_factory=list)
 
     @classmethod
-    def zeros(cls, rows: int, width: int) -> "SharedCounts":
+    def zeros(cls, rows: int, width: int) -> SharedCounts:
         """`width` is in whole blocks of lanes."""
         version = Version(secrets.token_hex(8), 0)
         return cls(aligned_zeros(rows, width), np.zeros(width, np.int64), version)
 
-    def add(self, changes: Tally) -> "SharedCounts":
+    def add(self, changes: Tally) -> SharedCounts:
         changes.add_to(self.table)
         self.column_sums = self.column_sums + changes.column_sums()
         self.version = self.version._replace(number=self.version.number + 1)

@@ -5,10 +5,12 @@ import time
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
+from pyspark.errors import PythonException
 
 from ptem_spark.engines.base import EngineLost, NoRelay, Unreachable
 from ptem_spark.spark.private import count_slots
 
+TASK_FAILURES = Py4JJavaError, PythonException
 PYTHON_ERROR = re.compile(r"^(?:\w+\.)*([A-Z]\w+): (.*)", re.M)
 ENCRYPTION_SETTINGS = (
     "spark.network.crypto.enabled",
@@ -37,9 +39,9 @@ def wait_for_slots(context: SparkContext, timeout: float) -> int:
     return slots
 
 
-def explain_failure(error: Py4JJavaError) -> Exception:
+def explain_failure(error: Py4JJavaError | PythonException) -> Exception:
     """The error that a task's Python raised, which a retry would repeat, or else a lost engine."""
-    report = str(error.java_exception.getMessage())
+    report = str(error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error)
     _, _, trace = report.partition("Traceback (most recent call last)")
     if not (causes := PYTHON_ERROR.findall(trace.partition("\n\tat ")[0])):
         return EngineLost(f"Spark lost a task: {report.splitlines()[0][:300]}")

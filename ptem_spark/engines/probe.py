@@ -5,10 +5,9 @@ import sys
 from collections.abc import Callable
 from importlib import metadata
 
-from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 
-from ptem_spark.engines.executors import explain_failure, is_on, wait_for_slots
+from ptem_spark.engines.executors import TASK_FAILURES, explain_failure, is_on, wait_for_slots
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
 
@@ -71,7 +70,7 @@ def probe(
     tasks = context.defaultParallelism
     try:
         faults = sorted(set(context.parallelize(range(tasks), tasks).flatMap(inspect).collect()))
-    except Py4JJavaError as error:
+    except TASK_FAILURES as error:
         python = ".".join(map(str, sys.version_info[:2]))
         faults = [
             f"The executors cannot run Python {python} as the driver does. {explain_failure(error)}"

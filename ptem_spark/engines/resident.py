@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 
-from py4j.protocol import Py4JError, Py4JJavaError
+from py4j.protocol import Py4JError
 from pyspark import BarrierTaskContext, SparkContext
 
 from ptem_spark.engines import executors, relay
@@ -63,10 +63,10 @@ class ResidentEngine(relay.Root):
             tasks.mapPartitionsWithIndex(
                 partial(_serve, program=program, tree=self.tree, address=self.hub.address)
             ).collect()
+        except executors.TASK_FAILURES as error:
+            failure = executors.explain_failure(error)
         except Exception as error:
-            failure = (
-                executors.explain_failure(error) if isinstance(error, Py4JJavaError) else error
-            )
+            failure = error
         self.hub.fail(failure)
 
     def close(self) -> None:

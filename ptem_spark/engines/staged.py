@@ -12,14 +12,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError
 from pyspark import Broadcast, SparkContext
 
 from ptem_spark.common.arrays import Arrays
 from ptem_spark.engines import messages
 from ptem_spark.engines.base import Program, Results, Shared, Step, Sums, by_job, do_job
 from ptem_spark.engines.counts import SharedCounts
-from ptem_spark.engines.executors import explain_failure
+from ptem_spark.engines.executors import TASK_FAILURES, explain_failure
 from ptem_spark.files.ipc import read_arrays, write_arrays
 from ptem_spark.files.location import Location
 from ptem_spark.spark.workers import lighten_worker
@@ -73,7 +72,7 @@ def _step_shard(
 def _work(
     groups: Iterator[list[int]],
     work: Callable[..., Results],
-    shared: "Broadcast[dict[str, Shared]]",
+    shared: Broadcast[dict[str, Shared]],
     log: _Log | None,
     results: Location,
 ) -> Iterator[bytes | Location]:
@@ -120,7 +119,7 @@ class StagedEngine:
         work = partial(_work, work=each, shared=values, log=log, results=results)
         try:
             parts = self._context.parallelize(groups, len(groups)).mapPartitions(work).collect()
-        except Py4JJavaError as error:
+        except TASK_FAILURES as error:
             raise explain_failure(error) from error
         finally:
             values.destroy()

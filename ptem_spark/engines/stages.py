@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from ptem_spark.engines.base import Engine, EngineLost, ShardState
 from ptem_spark.files.ipc import arrays_as_file, read_arrays, write_arrays
 from ptem_spark.files.location import Location
 
-Record = TypeVar("Record")
 MAX_ATTEMPTS = 4
 
 
@@ -51,7 +50,7 @@ def arrays_of(record: Any) -> Arrays:
     return {field.name: np.asarray(getattr(record, field.name)) for field in fields(record)}
 
 
-def record_of(arrays: Arrays, kind: type[Record]) -> Record:
+def record_of[Record](arrays: Arrays, kind: type[Record]) -> Record:
     return kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
 
 
@@ -74,7 +73,7 @@ class Stages:
     def state_folder(self, name: str) -> Location:
         return self._folder / name
 
-    def apply(self, work: Callable[[Engine], Record], after: str | None) -> Record:
+    def apply[Record](self, work: Callable[[Engine], Record], after: str | None) -> Record:
         """Runs `work` on the state that the stage `after` saved, again if the engine is lost."""
         attempt = 1
         while True:
@@ -91,7 +90,7 @@ class Stages:
                 attempt += 1
                 log.warning("%s Going back to the last checkpoint.", error)
 
-    def run(
+    def run[Record](
         self,
         name: str,
         kind: type[Record],
@@ -117,7 +116,7 @@ class Stages:
             )
         return self._record(name, kind)
 
-    def run_side_by_side(
+    def run_side_by_side[Record](
         self,
         names: list[str],
         kind: type[Record],
@@ -138,7 +137,7 @@ class Stages:
         if self._mirror:
             self._mirror.update(copied)
 
-    def _record(self, name: str, kind: type[Record]) -> Record:
+    def _record[Record](self, name: str, kind: type[Record]) -> Record:
         return record_of(read_arrays(self._record_file(name)), kind)
 
     def release(self, name: str) -> None:

@@ -30,7 +30,7 @@ class HeldOutQuestions:
     @classmethod
     def of(
         cls, evidence: Evidence, posts: Discussions, threads: Array, counts: sparse.csr_array
-    ) -> "HeldOutQuestions":
+    ) -> HeldOutQuestions:
         """`counts` has the terms of the questions of `threads`."""
         users = places_of(posts.rows["user_id"], evidence.history.posts.user_ids)
         places, is_best = evidence.places[users], posts.best_responses()

@@ -41,7 +41,7 @@ class TaggedSample:
     subjects: Array
 
     @classmethod
-    def of(cls, corpus: Corpus, tags: list[str]) -> "TaggedSample":
+    def of(cls, corpus: Corpus, tags: list[str]) -> TaggedSample:
         is_drawn = pc.field("hash_fraction") < MOST_THREADS / corpus.documents
         drawn = [corpus.read_shard(index).filter(is_drawn) for index in range(corpus.shards)]
         threads = pa.concat_tables(drawn).sort_by("hash_fraction")[:MOST_THREADS].combine_chunks()

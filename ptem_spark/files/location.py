@@ -49,13 +49,13 @@ class Location:
     uri: str
 
     @classmethod
-    def of(cls, name: str | os.PathLike[str]) -> "Location":
+    def of(cls, name: str | os.PathLike[str]) -> Location:
         text = refuse_credentials(os.fspath(name))
         if text.startswith("file:"):
             return cls(os.path.abspath(unquote(urlsplit(text).path)))
         return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(f"{self.uri}/{name}")
 
     def __str__(self) -> str:
@@ -66,7 +66,7 @@ class Location:
         return self.uri.rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.uri.rpartition("/")[0] or "/")
 
     @property
@@ -91,7 +91,7 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
-    def children(self) -> list["Location"]:
+    def children(self) -> list[Location]:
         filesystem, path = self.resolve()
         listing = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in listing)]
@@ -101,7 +101,7 @@ class Location:
         filesystem, path = self.resolve()
         try:
             listing = filesystem.get_file_info(fs.FileSelector(path, True, recursive=True))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         shown = (i for i in listing if i.is_file and (hidden or not i.base_name.startswith(".")))
         return sorted(info.path[len(path) + 1 :] for info in shown)
@@ -148,7 +148,7 @@ class Location:
     def write_json(self, content: object) -> None:
         self.write((json.dumps(content, indent=2, allow_nan=False) + "\n").encode(), durable=True)
 
-    def copy_to(self, target: "Location") -> None:
+    def copy_to(self, target: Location) -> None:
         """A file, within one file system."""
         if self.is_local:
             target.write(self.map(), durable=True)
@@ -156,7 +156,7 @@ class Location:
             filesystem, path = self.resolve()
             filesystem.copy_file(path, target.resolve()[1])
 
-    def move_to(self, target: "Location") -> None:
+    def move_to(self, target: Location) -> None:
         """A file, within one file system. On an object store this is a copy."""
         filesystem, path = self.resolve()
         if target.is_local:

@@ -6,7 +6,6 @@ Each of those is a stage, so a killed job resumes at the one that it was in.
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic
 
 from ptem_spark.common.progress import Progress
 from ptem_spark.engines.base import Engine
@@ -14,18 +13,18 @@ from ptem_spark.engines.stages import Stages
 from ptem_spark.fit import search
 from ptem_spark.models.base import (
     NO_VALUES,
+    Assessment,
     FittedChain,
     Model,
     Problem,
-    R,
-    S,
+    Round,
     Stage,
 )
 from ptem_spark.models.lineage import PreviousRun
 
 
 @dataclass(frozen=True)
-class ChainRunner(Generic[R, S]):
+class ChainRunner[R: Round, S: Assessment]:
     model: Model[R, S]
     stages: Stages
     progress: Progress = field(default_factory=Progress)

@@ -10,12 +10,12 @@ from ptem_spark.fit.chains import ChainRunner
 from ptem_spark.fit.program import FileSteps, normalized_mutual_information
 from ptem_spark.fit.trials import Trials
 from ptem_spark.models.base import (
+    Assessment,
     Fit,
     FittedChain,
     Problem,
-    R,
     Result,
-    S,
+    Round,
 )
 from ptem_spark.models.kinds import KINDS
 
@@ -25,7 +25,7 @@ class Agreement:
     nmi: float
 
 
-class Fitter(ChainRunner[R, S]):
+class Fitter[R: Round, S: Assessment](ChainRunner[R, S]):
     def _side_by_side(self, trials: Trials, counts: list[int]) -> list[S]:
         self.check_size(max(counts))
         self.progress.begin(f"Trying {', '.join(map(str, counts))} topics")

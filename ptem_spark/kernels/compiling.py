@@ -8,15 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import caching
 
 from ptem_spark.files.location import Location
 from ptem_spark.files.locks import holding
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _is_private(folder: Path) -> bool:
@@ -67,7 +65,7 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
     """
 
     @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
+    def from_function(cls, function: Any, file: str) -> _Locator:
         return cls()
 
     def get_cache_path(self) -> str:
@@ -92,7 +90,7 @@ def _jit(function: Any, **options: object) -> Any:
     return numba.njit(nogil=True, error_model="numpy", **options)(function)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For functions that Python calls."""
     dispatcher = _jit(function)
     if folder := cache_folder():
@@ -103,11 +101,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """For functions that kernels call. They may not allocate, which spares them reference counts."""
     return cast(Function, _jit(function, _nrt=False, forceinline=True))
 
 
-def summing_helper(function: Function) -> Function:
+def summing_helper[Function: Callable[..., Any]](function: Function) -> Function:
     """For helpers whose sums may be reordered into vector instructions."""
     return cast(Function, _jit(function, _nrt=False, fastmath={"reassoc", "contract"}))

@@ -70,21 +70,21 @@ class Tally:
     runs: list[Run] = field(default_factory=list)
 
     @classmethod
-    def of(cls, shape: tuple[int, int], rows: Array, columns: Array, counts: Array) -> "Tally":
+    def of(cls, shape: tuple[int, int], rows: Array, columns: Array, counts: Array) -> Tally:
         """A cell may be given more than once, in any order."""
         cells = rows.astype(np.int64) * shape[1] + columns
         order = np.argsort(cells)
         return cls(shape, [Run(*_merge(cells[order], counts[order], np.array([0, len(cells)])))])
 
     @classmethod
-    def from_dense(cls, table: Array) -> "Tally":
+    def from_dense(cls, table: Array) -> Tally:
         cells = np.flatnonzero(table != 0)
         return cls((len(table), table.shape[1]), [Run(cells, table.ravel()[cells])])
 
     def __len__(self) -> int:
         return sum(len(run.cells) for run in self.runs)
 
-    def __iadd__(self, other: "Tally") -> Self:
+    def __iadd__(self, other: Tally) -> Self:
         self.runs = self.runs + other.runs
         # Merging waits until it is sure to free memory.
         if len(self) > len(self.runs[0].cells) + math.prod(self.shape):

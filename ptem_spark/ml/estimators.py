@@ -3,7 +3,7 @@
 import atexit
 import shutil
 import tempfile
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel
 from pyspark.ml import Estimator
@@ -18,8 +18,6 @@ from ptem_spark.settings import Execution, ModelName, Settings
 from ptem_spark.spark.settings import is_on_this_machine
 from ptem_spark.store.store import open_run
 
-Fitted = TypeVar("Fitted", bound=RunModel)
-
 
 class Storing(BaseModel, use_attribute_docstrings=True):
     store: str | None = None
@@ -30,12 +28,11 @@ class Storing(BaseModel, use_attribute_docstrings=True):
     """Let a warm start go on although the input has lost over a fifth of its answers."""
 
 
-class TopicEstimator(
+class TopicEstimator[Fitted: RunModel](
     Estimator[Fitted],
     SettingParams,
     DefaultParamsReadable[Any],
     DefaultParamsWritable,
-    Generic[Fitted],
 ):
     _model: ClassVar[ModelName]
     _fitted: type[Fitted]

@@ -33,7 +33,7 @@ def raise_warnings(found: list[RunWarning]) -> None:
 
 
 class _Writer(MLWriter):
-    def __init__(self, model: "RunModel") -> None:
+    def __init__(self, model: RunModel) -> None:
         super().__init__()
         self._model = model
 
@@ -57,11 +57,11 @@ class _Writer(MLWriter):
 
 
 class _Reader(MLReader[Any]):
-    def __init__(self, kind: type["RunModel"]) -> None:
+    def __init__(self, kind: type[RunModel]) -> None:
         super().__init__()
         self._kind = kind
 
-    def load(self, path: str) -> "RunModel":
+    def load(self, path: str) -> RunModel:
         model = self._kind(open_run(path))
         metadata = Location.of(path) / "metadata"
         for name in (name for name in metadata.files() if name.startswith("part-")):

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 from datetime import date
 from difflib import get_close_matches
 from functools import partialmethod
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 from pydantic.alias_generators import to_camel, to_pascal, to_snake
 from pyspark.ml.param import Param, Params
 
 from ptem_spark.errors import InputError
-
-Chosen = TypeVar("Chosen", bound=pydantic.BaseModel)
 
 
 def _storable(value: Any) -> Any:
@@ -32,7 +30,7 @@ def _refuse_unknown(names: Iterable[str], known: list[str]) -> None:
             )
 
 
-def validated(kind: type[Chosen], values: dict[str, Any]) -> Chosen:
+def validated[Chosen: pydantic.BaseModel](kind: type[Chosen], values: dict[str, Any]) -> Chosen:
     """From values named as Params are."""
     _refuse_unknown(values, [to_camel(name) for name in kind.model_fields])
     try:
@@ -60,7 +58,7 @@ class SettingParams(Params):
     def _set_one(self, name: str, value: Any) -> Any:
         return self._set(**{name: value})
 
-    def _chosen(self, kind: type[Chosen], **fixed: Any) -> Chosen:
+    def _chosen[Chosen: pydantic.BaseModel](self, kind: type[Chosen], **fixed: Any) -> Chosen:
         given = (
             p.name for p in self.params if self.isSet(p) and to_snake(p.name) in kind.model_fields
         )

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -111,12 +111,8 @@ class Assessment:
     """(K,)"""
 
 
-R = TypeVar("R", bound=Round)
-S = TypeVar("S", bound=Assessment)
-
-
 @dataclass(frozen=True)
-class FittedChain(Generic[R, S]):
+class FittedChain[R: Round, S: Assessment]:
     problem: Problem
     stage: str
     """The stage that holds the shards' estimates."""
@@ -126,7 +122,7 @@ class FittedChain(Generic[R, S]):
 
 
 @dataclass(frozen=True)
-class Fit(Generic[R, S]):
+class Fit[R: Round, S: Assessment]:
     chains: list[FittedChain[R, S]]
     agreements: list[float]
     """The NMI of each pair of chains' topics."""
@@ -198,7 +194,7 @@ class ShardCode:
     shard_parts: Callable[..., Iterable[Part]]
 
 
-class Model(ABC, Generic[R, S]):
+class Model[R: Round, S: Assessment](ABC):
     round_type: type[R]
     assessment_type: type[S]
     round_name: str

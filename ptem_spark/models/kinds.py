@@ -38,7 +38,7 @@ class ModelKind:
     def has_pairs(self) -> bool:
         return "interactions" in self.tables
 
-    def load(self) -> "type[Model[Any, Any]]":
+    def load(self) -> type[Model[Any, Any]]:
         """Imported late, because numba takes a second that `show` and `route --text` lack."""
         model: type[Model[Any, Any]] = import_module(
             f"ptem_spark.models.{self.package}.model"

@@ -64,7 +64,7 @@ class Sample:
     """Documents by words."""
 
     @classmethod
-    def draw(cls, engine: Engine, corpus: Corpus, low: float, high: float, before: int) -> "Sample":
+    def draw(cls, engine: Engine, corpus: Corpus, low: float, high: float, before: int) -> Sample:
         bounds: dict[str, Shared] = {"low": low, "high": high, "before": before}
         found = engine.run(sampled_tokens, **bounds)
         keys, lengths, words, parts = (

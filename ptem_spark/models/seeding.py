@@ -32,7 +32,7 @@ class Seeds:
     @classmethod
     def find(
         cls, engine: Engine, sample: Sample, weights: sparse.csr_array, settings: Settings
-    ) -> "Seeds":
+    ) -> Seeds:
         """`weights` is the threads' tf-idf. An entry stands for a word and for a tag, unless marked."""
         strengths, words, usual = [], [], weights.mean(axis=0)
         for name, entries in settings.seeds.items():

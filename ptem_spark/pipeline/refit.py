@@ -38,7 +38,7 @@ def inherit_settings(latest: Run, given: Settings) -> Settings:
         raise InputError(f"The flags conflict with the latest run's settings: {cause}.") from error
 
 
-def previous_run(latest: Run) -> "PreviousRun":
+def previous_run(latest: Run) -> PreviousRun:
     from ptem_spark.models.lineage import PreviousRun
 
     tables = {name: latest.table(name) for name in PreviousRun.TABLES if latest.has_table(name)}

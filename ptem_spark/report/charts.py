@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, cast
+from typing import Any, Concatenate, cast
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -17,8 +17,6 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ptem_spark.common.arrays import Row
-
-Arguments = ParamSpec("Arguments")
 
 CREATOR = "Written by ptem-spark"
 BLUE, ORANGE, _, GREY = COLOURS = ("#1f5fa8", "#c2560c", "#2b7a4b", "#6b7280")
@@ -67,7 +65,9 @@ def as_pdf(pages: Iterable[Chart]) -> bytes:
     return document.getvalue()
 
 
-def chart(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Arguments, Chart]:
+def chart[**Arguments](
+    draw: Callable[Concatenate[Axes, Arguments], None],
+) -> Callable[Arguments, Chart]:
     @wraps(draw)
     def drawn(*arguments: Arguments.args, **options: Arguments.kwargs) -> Chart:
         with _styled():

@@ -39,7 +39,7 @@ class Run:
     """What people had called its topics when it was opened."""
 
     @classmethod
-    def open(cls, folder: Location) -> "Run":
+    def open(cls, folder: Location) -> Run:
         try:
             manifest = dict(json.loads((folder / MANIFEST).read()))
             if (version := manifest["format_version"]) > FORMAT_VERSION:
@@ -53,11 +53,11 @@ class Run:
             raise DamagedRun.at(folder / MANIFEST, f"is damaged ({cause})") from error
         return run.renamed()
 
-    def renamed(self) -> "Run":
+    def renamed(self) -> Run:
         """With the names that its store has now."""
         return replace(self, names=read_names(self.folder.parent.parent, self.topic_keys))
 
-    def updated(self, **entries: Any) -> "Run":
+    def updated(self, **entries: Any) -> Run:
         """Of a draft: with these entries in its manifest, and the tables that are written by now."""
         tables = {
             child.name: len(parts_of(child))

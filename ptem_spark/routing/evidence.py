@@ -51,7 +51,7 @@ class Evidence:
     now: int
 
     @classmethod
-    def of_all(cls, history: History, min_answers: int) -> "Evidence":
+    def of_all(cls, history: History, min_answers: int) -> Evidence:
         return cls(history, min_answers, int(history.posts.time.max()) + 1)
 
     @cached_property

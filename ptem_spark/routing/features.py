@@ -68,7 +68,7 @@ class Topics:
     record_mixtures: Array
 
     @classmethod
-    def of(cls, classifier: TopicClassifier, history: History) -> "Topics":
+    def of(cls, classifier: TopicClassifier, history: History) -> Topics:
         return cls(
             classifier,
             classifier.mixtures(history.counts),

@@ -70,7 +70,7 @@ class History:
     """Records by the terms of the questions that were answered."""
 
     @classmethod
-    def of(cls, posts: Discussions, records: pa.Table, rules: TextRules) -> "History":
+    def of(cls, posts: Discussions, records: pa.Table, rules: TextRules) -> History:
         texts = terms_of(posts.rows, rules)
         listed, repeats = (records[name].combine_chunks() for name in COUNT_COLUMNS)
         starts = offsets_of(pc.list_value_length(listed).to_numpy()).astype(np.int32)
@@ -98,7 +98,7 @@ class History:
         return tables
 
     @classmethod
-    def from_tables(cls, tables: dict[str, pa.Table]) -> "History":
+    def from_tables(cls, tables: dict[str, pa.Table]) -> History:
         terms, rows = Vocabulary.from_table(tables["routing_terms"]), tables["routing_posts"]
         users = tables.get("routing_users", no_records())
         records = users.drop_columns(COUNT_COLUMNS)
@@ -116,5 +116,5 @@ class Questions:
     def __len__(self) -> int:
         return len(self.askers)
 
-    def take(self, rows: Array | slice) -> "Questions":
+    def take(self, rows: Array | slice) -> Questions:
         return Questions(self.counts[rows], self.askers[rows])

@@ -58,7 +58,7 @@ class Router:
     labels: list[str]
 
     @classmethod
-    def open(cls, run: Run) -> "Router":
+    def open(cls, run: Run) -> Router:
         weights, settings = routing_index(run).weights, run.settings
         history = History.from_tables(
             {name: run.table(name) for name in ROUTING_INDEX if run.has_table(name)}

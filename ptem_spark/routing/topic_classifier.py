@@ -27,14 +27,14 @@ class TopicClassifier:
     @classmethod
     def of(
         cls, terms: Vocabulary, words: Vocabulary, probabilities: Array, shares: Array
-    ) -> "TopicClassifier":
+    ) -> TopicClassifier:
         word_of_term = np.full(len(terms.words), -1)
         numbers = words.numbers_of(terms.spellings["spelling"])
         word_of_term[terms.spellings["number"].to_numpy()[numbers >= 0]] = numbers[numbers >= 0]
         return cls(word_of_term, np.log(probabilities).astype(np.float32), np.log(shares + 1e-9))
 
     @classmethod
-    def of_run(cls, run: Run, terms: Vocabulary) -> "TopicClassifier":
+    def of_run(cls, run: Run, terms: Vocabulary) -> TopicClassifier:
         words, shares = Vocabulary.from_table(run.table("spellings")), run.table("topics")["share"]
         return cls.of(terms, words, words.by_topic(run.table("topic_words")), shares.to_numpy())
 

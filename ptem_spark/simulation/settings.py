@@ -60,7 +60,7 @@ class Simulation(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     """Give the first user this many answers."""
 
     @model_validator(mode="after")
-    def _check_sizes(self) -> "Simulation":
+    def _check_sizes(self) -> Simulation:
         if self.vocabulary == "readable" and self.topics > len(THEMES):
             raise ValueError(f"--vocabulary readable has at most {len(THEMES)} topics")
         if self.words * self.topics > 10**8:

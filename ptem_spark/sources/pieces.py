@@ -43,7 +43,7 @@ class Rows(NamedTuple):
     lines: Array
 
     @classmethod
-    def of(cls, rows: list[Row], lines: list[int]) -> "Rows":
+    def of(cls, rows: list[Row], lines: list[int]) -> Rows:
         return cls(
             sorted(set[str]().union(*rows)), partial(_column, rows), np.array(lines, np.int64)
         )

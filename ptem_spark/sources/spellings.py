@@ -75,7 +75,7 @@ def _time(text: str, order: str | None) -> str:
     try:
         rest = re.sub(r"(GMT|UTC)(?=[+-]\d)", "", rest)
         time = parser.parse(rest, default=datetime.min, tzinfos=_zone)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return text
     return time.isoformat() if time.year > 1 else text
 

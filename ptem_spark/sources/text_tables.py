@@ -22,7 +22,6 @@ from ptem_spark.sources.names import key_of, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.sources.spreading import spread, task_count
-from ptem_spark.spark.private import pandas_udf
 from ptem_spark.spark.workers import lighten_worker
 
 READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
@@ -201,10 +200,8 @@ def with_date_order(table: DataFrame, plan: Plan, order: str | None) -> DataFram
     if not (order and times):
         return table
 
-    import pandas as pd
+    def respelled(texts: pa.Array) -> pa.Array:
+        return respell_times(texts.cast(pa.string()), order)
 
-    def respelled(texts: pd.Series) -> pd.Series:
-        return respell_times(pa.array(texts, pa.string()), order).to_pandas()
-
-    respell = pandas_udf(respelled, T.StringType())  # type: ignore[call-overload]
+    respell = F.arrow_udf(respelled, T.StringType())  # type: ignore[attr-defined]
     return table.withColumns({name: respell(quoted(name)) for name in times})

@@ -8,7 +8,6 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
-from pyspark.sql.pandas.functions import pandas_udf as pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema as from_arrow_schema
 from pyspark.sql.pandas.types import to_arrow_schema as to_arrow_schema
 
@@ -66,10 +65,10 @@ def time_zone() -> str:
 
 
 def has_file_systems() -> bool:
-    """From Java 23 on, the Hadoop of Spark 4.1 and earlier fails at its first look at any file."""
+    """From Java 23 on, the Hadoop of Spark 4.1 fails at its first look at any file."""
     try:
         _java().org.apache.hadoop.security.UserGroupInformation.getCurrentUser()
-    except (Py4JJavaError, PySparkException):
+    except Py4JJavaError, PySparkException:
         return False
     return True
 

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -134,7 +135,7 @@ def _leaving_no_process() -> Iterator[None]:
 def _launch(settings: dict[str, str]) -> None:
     """Start the JVM with its start-up chatter held back, unless it fails."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise InputError("Spark needs Java 17 or newer, and there is no java on the PATH.")
+        raise InputError("Spark needs Java 25, and there is no java on the PATH.")
     secrets = {name: value for name, value in settings.items() if is_secret(name, value)}
     conf = SparkConf().setAll([item for item in settings.items() if item[0] not in secrets])
     with tempfile.TemporaryFile() as chatter, _secrets_in_a_file(secrets), _leaving_no_process():
@@ -177,6 +178,8 @@ def spark_session(
     # PySpark prints a query's whole stack trace as JSON before it raises the same error.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
         logging.getLogger(name).disabled = True
+    # It comes with every `mapInArrow`, though no data goes through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     spark = SparkSession.builder.appName("ptem-spark").config(conf=conf).getOrCreate()
     try:
         with interrupts.cancelling(spark.sparkContext.cancelAllJobs):

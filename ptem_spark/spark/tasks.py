@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -11,11 +10,8 @@ from pyspark.sql import SparkSession
 from ptem_spark.spark.settings import is_local
 from ptem_spark.spark.workers import lighten_worker
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
-
-def map_in_tasks(
+def map_in_tasks[Item, Made](
     spark: SparkSession, work: Callable[[Item], Made], items: Sequence[Item]
 ) -> Iterator[Made]:
     """In order. Unlike an RDD's `map`, this finds its Python workers already running."""

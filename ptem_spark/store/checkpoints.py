@@ -29,7 +29,7 @@ def _is_checkpoint(folder: Location) -> bool:
         return False
     try:
         checksums = dict(json.loads((folder / INDEX).read()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False
     return bool(checksums) and all(map(OWN_FILE.fullmatch, checksums))
 

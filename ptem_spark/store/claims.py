@@ -40,7 +40,7 @@ def _is_running(process: int) -> bool:
 def facts_of(claim: Location) -> dict[str, Any]:
     try:
         return dict(json.loads(claim.read()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -27,7 +27,7 @@ def record_status(
 def has_own_status(root: Location) -> bool:
     try:
         content = dict(json.loads((root / STATUS_FILE).read()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return False
     has_keys = content.keys() == {"status", "run_id", "cause", "time"}
     return has_keys and content["status"] in get_args(Status)

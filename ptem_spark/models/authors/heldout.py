@@ -58,7 +58,7 @@ class HeldOut:
     """Threads by words."""
 
     @classmethod
-    def by_hash(cls, corpus: Corpus, share: float) -> "HeldOut":
+    def by_hash(cls, corpus: Corpus, share: float) -> HeldOut:
         """A bounded sample of the threads that a chain on `share` of the corpus leaves out."""
         end, tables, counts = share + MOST_HELD_OUT / corpus.documents, [], []
         for index in range(corpus.shards):

@@ -38,7 +38,7 @@ class ThreadSources:
     is_best: Array
 
     @classmethod
-    def of(cls, threads: pa.Table, people: pa.Array, model: str) -> "ThreadSources":
+    def of(cls, threads: pa.Table, people: pa.Array, model: str) -> ThreadSources:
         """Someone who is not among `people` is -1."""
         responders = threads["responder_ids"].combine_chunks()
         counts = responders.value_lengths().to_numpy()

@@ -54,7 +54,7 @@ class Predictor:
     """Of the paper's model, which is the best that a run from before 0.3.0 has."""
 
     @classmethod
-    def of(cls, table: Callable[[str], pa.Table], vote_model: VoteModel | None) -> "Predictor":
+    def of(cls, table: Callable[[str], pa.Table], vote_model: VoteModel | None) -> Predictor:
         """`table` gives a run's table by its name."""
         vocabulary = Vocabulary.from_table(table("spellings"))
         rows = table("coefficients").to_pylist()

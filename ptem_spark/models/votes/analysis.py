@@ -43,7 +43,7 @@ class SavedAnalysis:
     json: Array
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "SavedAnalysis":
+    def of(cls, analysis: Analysis) -> SavedAnalysis:
         return cls(np.frombuffer(analysis.model_dump_json().encode(), np.uint8))
 
     def opened(self) -> Analysis:

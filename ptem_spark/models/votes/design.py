@@ -35,7 +35,7 @@ class Design(BaseModel, frozen=True):
     known_effect: dict[str, float] | None = None
     """For the placebo: the terms of popularity, which it takes as given."""
 
-    def with_(self, **changes: object) -> "Design":
+    def with_(self, **changes: object) -> Design:
         return self.model_copy(update=changes)
 
     @property

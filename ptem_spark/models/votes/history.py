@@ -32,7 +32,7 @@ class History(Facts):
     answers_by_user: Array
 
     @classmethod
-    def of(cls, histories: pa.ChunkedArray) -> "History":
+    def of(cls, histories: pa.ChunkedArray) -> History:
         lengths = histories.chunk(0).value_lengths().to_numpy()
         return cls(
             pa.RecordBatch.from_struct_array(histories.chunk(0).flatten()), lengths[lengths > 0]

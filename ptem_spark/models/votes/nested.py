@@ -25,7 +25,7 @@ class Nesting(NamedTuple):
     """These two are of each cell."""
 
     @classmethod
-    def of(cls, users: Array, topics: Array) -> "Nesting":
+    def of(cls, users: Array, topics: Array) -> Nesting:
         """An answer with no topic is a cell of its own."""
         keys = users.astype(np.int64) << 32 | np.where(
             topics < 0, 2**16 + np.arange(len(users)), topics
