@@ -35,6 +35,7 @@ def test_a_fit_gives_the_commands_tables_and_leaves_the_session_as_it_was(
 
 
 @pytest.mark.filterwarnings("ignore:1 of .* answers name no question")
+@pytest.mark.integration
 def test_a_pipeline_fits_saves_loads_and_transforms(ptem, posts, tmp_path):
     renamed = posts.withColumnRenamed("owner_user_id", "author")
     estimator = PTEM(**THREAD_FIT, column={"owner_user_id": "author"})

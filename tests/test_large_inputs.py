@@ -96,6 +96,7 @@ def test_rows_of_a_file_that_cannot_be_split_reach_every_core(spark, tmp_path, m
     assert (by_task.sum(), len(by_task), by_task.min() > len(posts) / 3) == (len(posts), 2, True)
 
 
+@pytest.mark.integration
 def test_tasks_lemmatize_as_the_driver_does(spark, tmp_path, monkeypatch):
     posts = community(30)[0]
     posts.loc[posts.index[posts.post_type_id == 2][:4], "body"] = [
@@ -146,6 +147,7 @@ def test_records_give_the_totals_that_all_the_posts_give(spark, site, tmp_path, 
     assert set(map(int, few)) == set(latest_first[:3])
 
 
+@pytest.mark.integration
 def test_an_expert_from_before_the_newest_posts_is_still_asked(ptem, tmp_path):
     posts = community(120)[0]
     on_last_theme = posts.parent_id.fillna(posts.id).isin(posts.id[posts.tags == "<theme3>"])

@@ -51,6 +51,7 @@ def failing(monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["ptem", "cat"])
+@pytest.mark.integration
 def test_a_search_resumes_and_replays_to_the_same_tables(spark, site, tmp_path, failing, model):
     settings = Settings(
         model=model, topics="3,4,5", shards=3, max_df=1, chains=1 + (model == "cat")

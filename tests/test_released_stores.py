@@ -44,6 +44,7 @@ def test_a_store_of_0_1_0_scores_and_routes_after_a_refit(ptem, forum, tmp_path)
     assert "`ptem fit` would give better topics" in warnings_of(store)["old_topic_settings"]
 
 
+@pytest.mark.integration
 def test_a_store_of_0_2_0_routes_scores_and_refits_with_its_topic_ids(ptem, tmp_path):
     store, posts = released_store("0.2.0", tmp_path), community(90)[0]
     old, before = latest(store), table_of(store, "answers").to_pandas()

@@ -60,6 +60,7 @@ def test_the_papers_model_mistakes_skill_for_popularity():
     assert (column(results, "paper", "popularity", "ci_low") > 0).all()
 
 
+@pytest.mark.integration
 def test_the_papers_own_effect_is_recovered_in_its_own_form():
     results = study(sets := 2, EFFECT_FORUM | {"users": 1500}, shards=SHARDS)
     assert {result["verdict"].form for result in results} == {"points_a_day"}

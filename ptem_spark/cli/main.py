@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import tomllib
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -104,6 +105,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(*command: str) -> NoReturn:
     interrupts.install()
+    # PySpark says so at every import and `mapInArrow`, though no data goes through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     status = run([*command, *sys.argv[1:]])
     # Python's last collections over numba's and pandas' objects would take most of a second.
     gc.freeze()

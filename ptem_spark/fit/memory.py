@@ -10,11 +10,9 @@ from ptem_spark.models.start import SAMPLE_DOCUMENTS
 DRIVER_CELL = 80
 # For each (sampled thread, topic): the start's directions, and the distances that it compares.
 SAMPLE_CELL = 40
-# A shard being swept holds the counts, its own copy, and its task's sum.
+# A thread's working copy of the counts, and the changes that it adds up.
 WORKER_CELL = 12
-# An E-step's visits, for each (answer, topic).
-ANSWER_CELL = 1
-TOKEN, ANSWER = 10, 350
+TOKEN, ANSWER = 10, 450
 
 
 def _for_threads(corpus: Corpus, topics: int, at_once: int, holds_shards: bool) -> int:
@@ -34,7 +32,6 @@ def needed_bytes(corpus: Corpus, topics: int, workers: int, holds_shards: bool) 
         return start + _for_threads(corpus, topics, min(workers, corpus.shards), holds_shards)
     needed = start + cells * (DRIVER_CELL + WORKER_CELL * min(workers, corpus.shards))
     if holds_shards:
-        needed += topics * corpus.answers * ANSWER_CELL
         needed += sum(corpus.shard_tokens) * TOKEN + corpus.answers * ANSWER
     return needed
 

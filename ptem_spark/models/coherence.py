@@ -22,16 +22,17 @@ def top_words_of(word_probabilities: Array) -> Array:
 def _count_sets(
     token_starts: Array, words: Array, parts: Array, starts: Array, slots: Array, sets: Array
 ) -> None:
-    """Word w has the `slots` from starts[w] up to starts[w + 1], each as topic · TOP_WORDS + rank."""
-    held, touched = np.zeros(len(sets), np.int64), np.empty(len(sets) + 1, np.int64)
+    """Word w has the `slots` from starts[w] up to starts[w + 1], each a topic and its rank's bit."""
+    held, touched = np.zeros(len(sets), np.uint32), np.empty(len(sets) + 1, np.uint32)
     for document in range(len(token_starts) - 1):
-        count = 0
+        count, last = 0, -1
         for token in range(token_starts[document], token_starts[document + 1]):
-            if parts[token] == OWN:
-                for place in range(starts[words[token]], starts[words[token] + 1]):
-                    topic, rank = divmod(slots[place], TOP_WORDS)
-                    touched[count], count = topic, count + (held[topic] == 0)
-                    held[topic] |= 1 << rank
+            if parts[token] == OWN and words[token] != last:
+                last = words[token]
+                for place in range(np.uint64(starts[last]), np.uint64(starts[last + 1])):
+                    topic = slots[place, 0]
+                    touched[np.uint64(count)], count = topic, count + (held[topic] == 0)
+                    held[topic] |= slots[place, 1]
         for topic in touched[:count]:
             sets[topic, held[topic]] += 1
             held[topic] = 0
@@ -42,9 +43,8 @@ def cooccurrence(shard: Documents, state: TopicState, *, words: int, top_words: 
     topics, ranks = np.divmod(np.argsort(top_words.ravel()), top_words.shape[1])
     starts = offsets_of(np.bincount(top_words.ravel(), minlength=words))
     sets = np.zeros((len(top_words), 2**TOP_WORDS), np.int64)
-    _count_sets(
-        shard.token_starts, shard.words, shard.parts, starts, topics * TOP_WORDS + ranks, sets
-    )
+    slots = np.column_stack([topics, 1 << ranks]).astype(np.uint32)
+    _count_sets(shard.token_starts, shard.words, shard.parts, starts, slots, sets)
     return {"sets": Tally.from_dense(sets)}
 
 

@@ -36,14 +36,28 @@ def split(points: Array, topics: Array, is_empty: Array, pinned: Array, seed: in
     is_empty = is_empty & is_free
     to_topics[:, is_empty] = np.finfo(np.float32).max / len(points)
     can_move = ~np.isin(topics, pinned)
+
+    def two_nearest(chosen: Array) -> Array:
+        return np.partition(to_topics[chosen], 1, axis=1)[:, :2].T.copy()
+
+    def gains_of(chosen: Array) -> Array:
+        gaps = nearest[chosen, None] - to_groups[chosen]
+        return np.asarray(np.maximum(gaps, 0, out=gaps).sum(axis=0, dtype=np.float64))
+
+    nearest, second = two_nearest(np.ones(len(points), bool))
+    closest, gains = to_topics.argmin(axis=1), gains_of(can_move)
     while is_free.any():
-        nearest, second = np.partition(to_topics, 1, axis=1)[:, :2].T
-        gains = np.maximum(nearest[can_move, None] - to_groups[can_move], 0).sum(axis=0)
-        losses = np.bincount(to_topics.argmin(axis=1), second - nearest, topic_count)
+        losses = np.bincount(closest, second - nearest, topic_count)
         topic, group = np.where(is_free, losses - is_empty, np.inf).argmin(), gains.argmax()
         if gains[group] <= losses[topic]:
             break
+        # Only the points near the old topic or the new one need another look.
+        is_near = np.minimum(to_topics[:, topic], to_groups[:, group]) <= second
         to_topics[:, topic], is_free[topic] = to_groups[:, group], False
         topics[topics == topic] = to_topics[topics == topic].argmin(axis=1)
         topics[can_move & (to_groups[:, group] < nearest)] = topic
+        gains -= gains_of(is_near & can_move)
+        nearest[is_near], second[is_near] = two_nearest(is_near)
+        closest[is_near] = to_topics[is_near].argmin(axis=1)
+        gains += gains_of(is_near & can_move)
     return topics

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -178,8 +177,6 @@ def spark_session(
     # PySpark prints a query's whole stack trace as JSON before it raises the same error.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
         logging.getLogger(name).disabled = True
-    # It comes with every `mapInArrow`, though no data goes through pandas.
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     spark = SparkSession.builder.appName("ptem-spark").config(conf=conf).getOrCreate()
     try:
         with interrupts.cancelling(spark.sparkContext.cancelAllJobs):

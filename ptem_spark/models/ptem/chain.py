@@ -19,6 +19,9 @@ ANSWERS_FOR_PRECISION = 50_000
 
 
 class Chain(WordChain):
+    _is_marked = False
+    """Whether `settle` has noted which answers are settled since they were given their topics."""
+
     @property
     def full_share(self) -> float:
         """Of the sweeps that would visit every answer of a small corpus, those that do in this one."""
@@ -27,7 +30,7 @@ class Chain(WordChain):
         return min(ANSWERS_FOR_PRECISION / self.problem.corpus.answers, 1.0)
 
     def _scatter(self, share: float) -> None:
-        key = self.key_for("scatter")
+        key, self._is_marked = self.key_for("scatter"), False
         self.engine.run(
             steps.initialize, topic_count=self.problem.topic_count, share=share, key=key
         )
@@ -66,9 +69,10 @@ class Chain(WordChain):
         self.end_sweep()
 
     def settle(self, sweeps: int) -> None:
-        full = max(int(sweeps * self.full_share), 1)
+        full = int(sweeps * self.full_share)
         for sweep in range(sweeps):
-            self.sweep(visiting="marking" if sweep < full else "unsettled")
+            self.sweep(visiting="unsettled" if self._is_marked and sweep >= full else "marking")
+            self._is_marked = True
 
     def assign_from(self, word_topic: Array) -> None:
         self._scatter(share=0.0)
