@@ -207,7 +207,7 @@ class Settings(Reading, frozen=True):
     all_cells: bool = False
     """Give the table expertise a row for every user and topic, also where there is no answer."""
     routing_posts: Annotated[int, Field(ge=0, le=5_000_000)] = 250_000
-    """route learns from this many of the newest posts. 0 leaves routing out."""
+    """route keeps this many of the newest posts, and a summary of the rest. 0 leaves it out."""
     min_candidate_answers: Annotated[int, Field(ge=1)] = 5
     """Users with fewer answers are never suggested by route."""
     site_url: Annotated[str, Field(pattern=WEB_ADDRESS)] | None = None
@@ -280,7 +280,7 @@ class Execution(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
     scratch: str | None = None
     """A folder for working files that every executor can reach. Default: inside the store."""
     timeout: Annotated[float, Field(gt=0)] = 600.0
-    """Seconds to wait for the cluster to give executors, or for them to finish one sweep."""
+    """Seconds to wait for the cluster to give executors, or for them to load or sweep shards."""
 
     @property
     def spark_settings(self) -> dict[str, str]:
