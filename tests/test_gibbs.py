@@ -14,7 +14,7 @@ from ptem_spark.kernels.randomness import open_stream, standard_normal, uniform
 from ptem_spark.models.base import Problem
 from ptem_spark.models.ptem import cells
 from ptem_spark.models.ptem.chain import Chain
-from ptem_spark.models.ptem.word_term import Text, multiply_words
+from ptem_spark.models.ptem.word_term import TOKEN, Text, multiply_words
 from ptem_spark.settings import Settings
 from ptem_spark.simulation.settings import Simulation
 from tests.support import make_corpus, simulated_corpus, stage_for
@@ -139,7 +139,7 @@ def test_word_term_is_equation_3_6(length, topic_count, gamma, largest, seed):
     gamma = np.maximum(gamma * random.exponential(size=words), 1e-6).astype(np.float32)
     masses = others.sum(axis=0) + gamma.sum(dtype=float)
     fractions, powers = np.empty(width, np.float32), np.empty(width, np.int32)
-    given = Text(text, np.empty(length, np.int32))
+    given = Text(text, np.empty(length, TOKEN))
 
     multiply_words(given, own, counts, masses.astype(np.float32), gamma, fractions, powers)
 

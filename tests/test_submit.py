@@ -128,9 +128,9 @@ def test_the_packed_environment_has_no_pyspark_and_compiles_once_with_no_home(tm
     assert not list(packages.glob("pyspark*"))
     before = set((packages / "ptem_spark").rglob("*"))
     script = (
-        "import numpy as np; from ptem_spark.models.ptem import steps; "
-        "steps._count_visits(np.zeros(1, 'i2'), np.zeros((1, 1), 'u1')); "
-        "print(steps.__file__, len(steps._count_visits.stats.cache_misses))"
+        "import numpy as np; from ptem_spark.kernels import tally; "
+        "tally._add(np.zeros(1), np.zeros(1, int), np.zeros(1)); "
+        "print(tally.__file__, len(tally._add.stats.cache_misses))"
     )
     (tmp_path / "tmp").mkdir()
     variables = {"PATH": os.defpath, "HOME": "/dev/null", "TMPDIR": str(tmp_path / "tmp")}

@@ -20,7 +20,14 @@ from ptem_spark.models.ptem.cells import (
     log_likelihood,
 )
 from ptem_spark.models.ptem.shard import Texts
-from ptem_spark.models.ptem.word_term import ABSENT, Text, multiply_words, sum_weights, weigh_topics
+from ptem_spark.models.ptem.word_term import (
+    ABSENT,
+    TOKEN,
+    Text,
+    multiply_words,
+    sum_weights,
+    weigh_topics,
+)
 
 # Below this, the weights that `weigh_topics` counted as zero could matter.
 SMALLEST_TRUSTED_SUM = 1e-11
@@ -41,7 +48,7 @@ class Votes(NamedTuple):
 class Workspace(NamedTuple):
     """Each array holds while one answer is drawn, and all but the first are (K+,)."""
 
-    repeats: Array
+    tokens: Array
     fractions: Array
     powers: Array
     weights: Array
@@ -201,7 +208,7 @@ def _redraw_topic(
     if old >= 0:
         _count_answer(work, old, -1, -length, priors)
     words = texts.words[texts.token_starts[answer] : texts.token_starts[answer + 1]]
-    text = Text(words, work.repeats)
+    text = Text(words, work.tokens)
     multiply_words(text, old, word_topic, work.masses, priors.gamma, work.fractions, work.powers)
     weight_sum = weigh_topics(
         work.fractions, work.powers, work.padding, work.interest, work.weights
@@ -237,7 +244,7 @@ def sweep_shard(
     """
     is_settled, width = np.zeros(len(topics), np.bool_), word_topic.shape[1]
     work = Workspace(
-        repeats=np.empty(np.diff(texts.token_starts).max(), np.int32),
+        tokens=np.empty(np.diff(texts.token_starts).max(), TOKEN),
         fractions=np.empty(width, np.float32),
         powers=np.empty(width, np.int32),
         weights=np.empty(width, np.float32),

@@ -25,19 +25,29 @@ ABSENT = -(2**30)
 LANE_NUMBERS = np.arange(WIDTH, dtype=np.int32)
 
 
+TOKEN = np.dtype(
+    [("row", np.int64), ("repeats", np.int32), ("gamma", np.float32), ("extra", np.float32)]
+)
+"""Where its word's counts are, how often the word came before it, γ_w, and the sum of those two."""
+
+
 class Text(NamedTuple):
     words: Array
     """An answer's, in rising order."""
-    repeats: Array
-    """Room to note how often each token's word came before it."""
+    tokens: Array
+    """Room for a TOKEN for each."""
 
 
 @helper
-def _note_repeats(text: Text) -> None:
-    last, count = -1, 0
-    for token in range(len(text.words)):
-        count, last = (count + 1) * (text.words[token] == last), text.words[token]
-        text.repeats[token] = count
+def _note_tokens(text: Text, word_topic: Array, gamma: Array) -> None:
+    last, count, width = -1, 0, word_topic.shape[1]
+    for place in range(np.uint64(len(text.words))):
+        count, last = (count + 1) & -int(text.words[place] == last), text.words[place]
+        token, prior = text.tokens[place], gamma[np.uint32(last)]
+        token.row, token.repeats = last * width, count
+        lanes.prefetch(word_topic, token.row)
+        lanes.prefetch(word_topic, token.row + WIDTH)
+        token.gamma, token.extra = prior, prior + np.float32(count)
 
 
 @helper
@@ -48,16 +58,49 @@ def _normalized(product: Lanes, power: Lanes) -> tuple[Lanes, Lanes]:
 
 @helper
 def _factor(
-    text: Text, token: int, word_topic: Array, block: int, own: Lanes, gamma: Array
+    text: Text, place: int, word_topic: Array, block: int, own: Lanes, has_own: bool
 ) -> Lanes:
+    token = text.tokens[np.uint64(place)]
+    counts = lanes.load(word_topic, token.row + block)
+    # A large table is not in the cache, and the processor does not foresee the row's next blocks.
+    lanes.prefetch(word_topic, token.row + block + 2 * WIDTH)
+    if not has_own:
+        return lanes.to_floats(counts) + token.extra
     # In the answer's own topic the count still holds the answer. There the product is the same
     # taken downward from count - 1, and -1 - repeats is `repeats ^ own`.
-    place = np.uint64(token)
-    word = text.words[place]
-    counts = lanes.load(word_topic, word * word_topic.shape[1] + block)
-    # A large table is not in the cache, and the processor does not foresee the row's next blocks.
-    lanes.prefetch(word_topic, word * word_topic.shape[1] + block + 2 * WIDTH)
-    return lanes.to_floats(counts + (own ^ text.repeats[place])) + gamma[np.uint32(word)]
+    return lanes.to_floats(counts + (own ^ token.repeats)) + token.gamma
+
+
+@helper
+def _multiply_block(
+    text: Text, word_topic: Array, block: int, mass: Lanes, own: Lanes, has_own: bool
+) -> tuple[Lanes, Lanes]:
+    """`own` masks the answer's own topic. It is compiled twice, so that other blocks do less."""
+    last, fraction, power = len(text.words), lanes.floats(1), lanes.integers(0)
+    # The own topic's denominators fall with its counts, or a nearly empty one would overflow.
+    step = lanes.to_floats(own | 1) * DENOMINATOR_SCALE
+    place = lanes.to_floats(own & np.int32(last - 4)) * DENOMINATOR_SCALE
+    token = 0
+    while token + 4 <= last:
+        above = (
+            _factor(text, token, word_topic, block, own, has_own)
+            * _factor(text, token + 1, word_topic, block, own, has_own)
+        ) * (
+            _factor(text, token + 2, word_topic, block, own, has_own)
+            * _factor(text, token + 3, word_topic, block, own, has_own)
+        )
+        # m (m + 1) (m + 2) (m + 3) is n (n + 2) with n = m (m + 3).
+        low = mass + place
+        outer = low * (low + np.float32(3) * DENOMINATOR_SCALE)
+        below = outer * (outer + np.float32(2) * DENOMINATOR_SCALE * DENOMINATOR_SCALE)
+        fraction, power = _normalized(fraction * (above / below), power)
+        token, place = token + 4, place + step * np.float32(4)
+    place = place + lanes.to_floats(own & 3) * DENOMINATOR_SCALE
+    while token < last:
+        above = _factor(text, token, word_topic, block, own, has_own)
+        fraction = fraction * (above / (mass + place))
+        token, place = token + 1, place + step
+    return _normalized(fraction, power)
 
 
 @helper
@@ -75,36 +118,15 @@ def multiply_words(
     `word_topic`, (D, K+), counts the answer in `topic`. `masses`, each topic's tokens plus Σγ, does
     not. It and the two results are (K+,), and `gamma` is (D,).
     """
-    _note_repeats(text)
-    last = len(text.words)
+    _note_tokens(text, word_topic, gamma)
     for block in range(0, word_topic.shape[1], WIDTH):
-        own = lanes.mask_where_equal(lanes.load(LANE_NUMBERS, 0), topic - block)
         mass = lanes.load(masses, block) * DENOMINATOR_SCALE
-        fraction, power = lanes.floats(1), lanes.integers(0)
-        # The own topic's denominators fall with its counts, or a nearly empty one would overflow.
-        step, place = own | 1, own & np.int32(last - 4)
-        token = 0
-        while token + 4 <= last:
-            above = (
-                _factor(text, token, word_topic, block, own, gamma)
-                * _factor(text, token + 1, word_topic, block, own, gamma)
-            ) * (
-                _factor(text, token + 2, word_topic, block, own, gamma)
-                * _factor(text, token + 3, word_topic, block, own, gamma)
-            )
-            # m (m + 1) (m + 2) (m + 3) is n (n + 2) with n = m (m + 3).
-            low = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
-            outer = low * (low + np.float32(3) * DENOMINATOR_SCALE)
-            below = outer * (outer + np.float32(2) * DENOMINATOR_SCALE * DENOMINATOR_SCALE)
-            fraction, power = _normalized(fraction * (above / below), power)
-            token, place = token + 4, place + step * 4
-        place = place + (own & 3)
-        while token < last:
-            above = _factor(text, token, word_topic, block, own, gamma)
-            below = mass + lanes.to_floats(place) * DENOMINATOR_SCALE
-            fraction = fraction * (above / below)
-            token, place = token + 1, place + step
-        fraction, power = _normalized(fraction, power)
+        if block <= topic < block + WIDTH:
+            own = lanes.mask_where_equal(lanes.load(LANE_NUMBERS, 0), topic - block)
+            fraction, power = _multiply_block(text, word_topic, block, mass, own, True)
+        else:
+            none = lanes.integers(0)
+            fraction, power = _multiply_block(text, word_topic, block, mass, none, False)
         lanes.store(fractions, block, fraction)
         lanes.store(powers, block, power)
 
