@@ -56,7 +56,7 @@ def _against_peer(forum, topics, sweeps):
 
 def simulated(folder):
     corpora.simulate(forum := folder / "forum", 210_000, topics=150, words=75_000)
-    _against_peer(forum, 150, lda.SWEEPS)
+    _against_peer(forum, 150, SAMPLED_SWEEPS)
 
 
 def resampled(folder):

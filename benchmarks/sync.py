@@ -87,7 +87,6 @@ def loopback():
             return arrived
 
         yield carry
-        pool.submit(link.exchange)
 
 
 @dataclass

@@ -71,7 +71,7 @@ class Chain(WordChain):
     def settle(self, sweeps: int) -> None:
         full = int(sweeps * self.full_share)
         for sweep in range(sweeps):
-            self.sweep(visiting="unsettled" if self._is_marked and sweep >= full else "marking")
+            self.sweep(visiting="narrowing" if self._is_marked and sweep >= full else "marking")
             self._is_marked = True
 
     def assign_from(self, word_topic: Array) -> None:

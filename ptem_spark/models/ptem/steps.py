@@ -19,8 +19,11 @@ from ptem_spark.models.ptem.quadrature import EXPERTISE, LOG_DISPERSION
 from ptem_spark.models.ptem.shard import Shard, State
 from ptem_spark.models.ptem.vote_model import paper_log_means, vote_terms
 
-Visiting = Literal["all", "marking", "unsettled"]
-"""A marking sweep visits all answers too, and notes which are settled."""
+Visiting = Literal["all", "marking", "unsettled", "narrowing"]
+"""A marking sweep visits all answers too, and notes which are settled.
+
+A narrowing one visits the unsettled, and adds to the settled. That is not exact, so only a start has it.
+"""
 
 
 def _changes(
@@ -92,7 +95,7 @@ def sweep(
     is_settled = gibbs.sweep_shard(
         shard.texts,
         gibbs.Votes(shard.votes, rates, scale, float(np.exp(theta[LOG_DISPERSION]))),
-        is_sampled & ~state.is_settled if visiting == "unsettled" else is_sampled,
+        is_sampled & ~state.is_settled if visiting in ("unsettled", "narrowing") else is_sampled,
         state.topics,
         working,
         word_topic.column_sums,
@@ -102,6 +105,8 @@ def sweep(
     )
     if visiting == "marking":
         state.is_settled = is_settled
+    elif visiting == "narrowing":
+        state.is_settled = state.is_settled | is_settled
     return _changes(shard, np.flatnonzero(before != state.topics), word_topic, working, 2)
 
 
