@@ -14,7 +14,7 @@ from ptem_spark import open_run
 
 HEADERS = ["Work", "Answers", "Words", "K", "Seconds", "Peak GB", "AMI", "Sweeps", "Stages"]
 SAMPLED_SWEEPS = 10
-"""Where all of the peer's sweeps would take long, it makes these, and their time is scaled."""
+"""All of the peer's sweeps would take long, so it makes these, and their time is scaled."""
 
 
 def _agreement(forum, run):

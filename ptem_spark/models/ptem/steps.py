@@ -22,7 +22,7 @@ from ptem_spark.models.ptem.vote_model import paper_log_means, vote_terms
 Visiting = Literal["all", "marking", "unsettled", "narrowing"]
 """A marking sweep visits all answers too, and notes which are settled.
 
-A narrowing one visits the unsettled, and adds to the settled. That is not exact, so only a start has it.
+A narrowing one visits the unsettled, and adds to the settled. That is not exact, so no E-step has it.
 """
 
 

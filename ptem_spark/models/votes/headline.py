@@ -13,7 +13,16 @@ CONTROLS = (*OF_AUTHOR, *OF_CAREER, *OF_TIMING, *OF_KIND)
 HANDICAPS: dict[Form, float] = {"log_points": 0, "points_a_day": 1, "curve": 6}
 CLEARLY_BETTER = 4
 """Both are in log likelihood."""
-ANSWERS_FOR_PARABOLA = 100_000
+ANSWERS_FOR_PARABOLA = ANSWERS_FOR_LEAD = 100_000
+
+
+def is_clear(lead: float, answers: int) -> bool:
+    """Whether a form is clearly better than another.
+
+    No model is exact, and with enough answers a form gains a lead by following that misfit alone.
+    So a larger site needs as much of a lead for each answer as one of ANSWERS_FOR_LEAD does.
+    """
+    return lead >= CLEARLY_BETTER * max(answers / ANSWERS_FOR_LEAD, 1)
 
 
 class Headline(NamedTuple):
@@ -36,7 +45,7 @@ def fit_headline(engine: Engine, survey: Survey) -> Headline:
     best = max(forms, key=lambda form: forms[form].log_likelihood - HANDICAPS[form])
     lead = forms[best].log_likelihood - forms["log_points"].log_likelihood
     standing = [best]
-    if best != "log_points" and lead < CLEARLY_BETTER:
+    if best != "log_points" and not is_clear(lead, survey.answers):
         standing.append("log_points")
     if survey.answers < ANSWERS_FOR_PARABOLA:
         forms |= {form: profiled(engine, forms[form]) for form in sorted(standing)}
