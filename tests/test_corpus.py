@@ -9,6 +9,7 @@ import pytest
 
 from ptem_spark.corpus.partitioning import assign_shards
 from ptem_spark.errors import InputError
+from ptem_spark.files.location import Location
 from ptem_spark.settings import Settings
 from tests.preparing import documents_of, forum_in, prepared
 from tests.support import dump_xml
@@ -112,10 +113,8 @@ def test_only_the_needed_members_of_an_archive_are_unpacked(spark, dump, tmp_pat
         archive.writeall(dump, "nested")
         archive.writestr("<badges/>", "nested/Badges.xml")
     assert posts_in(spark, tmp_path / "site.7z", tmp_path / "s") == posts_in(spark, dump, tmp_path)
-    assert sorted(file.name for file in (tmp_path / "s").rglob("*.xml")) == [
-        "Posts.xml",
-        "votes.xml",
-    ]
+    unpacked = next((tmp_path / "s").rglob("Posts.xml")).parent
+    assert Location.of(unpacked).files() == ["Posts.xml", "votes.xml"]
 
 
 NOON = datetime(2020, 1, 11, 12, tzinfo=UTC)
