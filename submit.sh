@@ -33,7 +33,7 @@ check_java() {
 check_maven() {
     [[ $(mvn --version 2>/dev/null) =~ Maven\ ([0-9]+)\.([0-9]+) ]] &&
         ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 310)) ||
-        refuse "Maven 3.10 or newer is needed" maven maven maven
+        { echo "submit.sh: Maven 3.10 or newer is needed, from https://maven.apache.org." >&2 && exit 2; }
 }
 
 is_new_enough() { # an interpreter
@@ -73,11 +73,14 @@ install() { # the extras to install with the package, if any
 
 install_extras() { # What the tests of lakes, the report and installation need.
     check_java
-    check_maven
     install test integration
+    local pom=$here/tests/connectors/pom.xml
+    ! cmp -s "$pom" "$venv/connectors/pom.xml" || return 0
+    check_maven
     rm -f "$venv"/connectors/*.jar
-    mvn --quiet --batch-mode --file "$here/tests/connectors/pom.xml" \
+    mvn --quiet --batch-mode --file "$pom" \
         dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
+    cp "$pom" "$venv/connectors/"
 }
 
 case ${1:-} in

@@ -13,8 +13,6 @@ from benchmarks.measure import print_table, run_job, run_parts
 from ptem_spark import open_run
 
 HEADERS = ["Work", "Answers", "Words", "K", "Seconds", "Peak GB", "AMI", "Sweeps", "Stages"]
-SAMPLED_SWEEPS = 10
-"""All of the peer's sweeps would take long, so it makes these, and their time is scaled."""
 
 
 def _agreement(forum, run):
@@ -43,30 +41,36 @@ def _fit(forum, topics):
         ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in record.seconds.items()),
     ]
     print_table(HEADERS, [row])
+    print(record.verdict.text, end="\n\n")
     return job.seconds, run
 
 
-def _against_peer(forum, topics, sweeps):
+def _against_peer(forum, topics):
     seconds, run = _fit(forum, topics)
-    peer = lda.timed(forum / "posts", run, sweeps)
-    row = [f"{peer.tokens:,}", peer.sweeps, f"{peer.whole:.0f}", f"{peer.whole / seconds:.2f}x"]
+    peer = lda.timed(forum / "posts", run)
+    row = [
+        f"{peer.tokens:,}",
+        lda.TIMED_SWEEPS,
+        f"{peer.whole:.0f}",
+        f"{peer.whole / seconds:.2f}x",
+    ]
     print_table(["tomotopy's tokens", "Sweeps timed", "Seconds for 200", "Ratio"], [row])
     return seconds, run
 
 
 def simulated(folder):
     corpora.simulate(forum := folder / "forum", 210_000, topics=150, words=75_000)
-    _against_peer(forum, 150, SAMPLED_SWEEPS)
+    _against_peer(forum, 150)
 
 
 def resampled(folder):
     corpora.resample(forum := folder / "forum", 200_000)
-    _against_peer(forum, 150, SAMPLED_SWEEPS)
+    _against_peer(forum, 150)
 
 
 def million(folder):
     drawn = corpora.simulate(forum := folder / "forum", 1_050_000, topics=200, words=105_000)
-    seconds, run = _against_peer(forum, 200, SAMPLED_SWEEPS)
+    seconds, run = _against_peer(forum, 200)
     print(f"`--topics auto` takes {_fit(forum, 'auto')[0] / seconds:.2f} times as long.\n")
     commands = {
         "report": (),

@@ -13,19 +13,19 @@ import tomotopy
 from ptem_spark.corpus.text import TextRules, coded_words, tokenize, tokenize_titles
 from ptem_spark.corpus.vocabulary import Vocabulary
 
-SWEEPS = 200
+SWEEPS, TIMED_SWEEPS = 200, 10
+"""All of them would take long, so the time of a few is scaled."""
 
 
 @dataclass
 class Timed:
     tokens: int
-    sweeps: int
     seconds: float
     """Of the sweeps alone, without reading and tokenizing."""
 
     @property
     def whole(self):
-        return self.seconds * SWEEPS / self.sweeps
+        return self.seconds * SWEEPS / TIMED_SWEEPS
 
 
 def model_of(documents, topics):
@@ -52,11 +52,10 @@ def _documents(posts, run):
             ]
 
 
-def timed(posts, run, sweeps=SWEEPS):
+def timed(posts, run):
     lda = model_of(_documents(posts, run), run.record.fit.topics)
-    if sweeps < SWEEPS:
-        # The first sweeps from a random start are slower than the rest.
-        lda.train(sweeps // 2, workers=os.cpu_count())
+    # The first sweeps from a random start are slower than the rest.
+    lda.train(TIMED_SWEEPS // 2, workers=os.cpu_count())
     started = time.perf_counter()
-    lda.train(sweeps, workers=os.cpu_count())
-    return Timed(lda.num_words, sweeps, time.perf_counter() - started)
+    lda.train(TIMED_SWEEPS, workers=os.cpu_count())
+    return Timed(lda.num_words, time.perf_counter() - started)

@@ -105,8 +105,7 @@ class Node:
 
 def climb(tree, own_moves, carry, nodes, task=DRIVER):
     """Returns the task's message for its parent. The driver's is the sum itself."""
-    first, seconds = (task + 1) * tree.fan_out, defaultdict(float)
-    children = range(first, first + tree.children(task))
+    children, seconds = tree.children(task), defaultdict(float)
     sent = [climb(tree, own_moves, carry, nodes, child) for child in children]
     with cpu_time(seconds, "up"):
         parts = [messages.decode_sums(carry(message)) for message in sent]

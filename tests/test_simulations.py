@@ -72,16 +72,14 @@ def test_the_papers_own_effect_is_recovered_in_its_own_form():
 
 
 @pytest.mark.integration
-def test_on_a_vast_site_the_same_lead_leaves_the_log_form_standing(monkeypatch):
-    def interval():
+def test_on_a_vast_site_the_same_lead_does_not_unseat_the_log_form(monkeypatch):
+    def form():
         (result,) = study(1, EFFECT_FORUM | {"users": 1500}, shards=SHARDS)
-        return result["verdict"].tenfold_ci_low, result["verdict"].tenfold_ci_high
+        return result["verdict"].form
 
-    low, high = interval()
+    assert form() == "points_a_day"
     monkeypatch.setattr("ptem_spark.models.votes.headline.ANSWERS_FOR_LEAD", 1)
-    wider_low, wider_high = interval()
-    assert wider_low <= low < high <= wider_high
-    assert wider_high - wider_low > high - low
+    assert form() == "log_points"
 
 
 @pytest.mark.parametrize("best", [1, 2, 7, 10, 37, 300, 512])

@@ -35,8 +35,8 @@ class Tree:
     def parent(self, task: int) -> int:
         return task // self.fan_out - 1
 
-    def children(self, task: int) -> int:
-        return min(max(self.tasks - (task + 1) * self.fan_out, 0), self.fan_out)
+    def children(self, task: int) -> range:
+        return range(self.tasks)[(task + 1) * self.fan_out :][: self.fan_out]
 
 
 class Root:
@@ -49,7 +49,7 @@ class Root:
         """All tasks join the driver, learn where their parents listen, and move to them."""
         joined = self.hub.gather(self.hub.address.timeout)
         addresses = json.dumps([address.to_pybytes().decode() for address in joined])
-        self.hub.send(pa.py_buffer(addresses.encode()), self.tree.children(DRIVER))
+        self.hub.send(pa.py_buffer(addresses.encode()), len(self.tree.children(DRIVER)))
         self.hub.gather(self.hub.address.timeout)
 
     def _ask(self, command: messages.Command) -> Results:
@@ -73,7 +73,7 @@ def serve(
     steps, reader = {step.__name__: step for step in program.steps}, messages.CommandReader()
     with ExitStack() as opened:
         link, hub = opened.enter_context(closing(Link(driver, task))), None
-        if children := tree.children(task):
+        if children := len(tree.children(task)):
             hub = opened.enter_context(closing(Hub.below(driver, children, host)))
         if (addresses := link.exchange(hub.address.to_json().encode() if hub else b"")) is None:
             return

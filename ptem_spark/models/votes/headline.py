@@ -13,16 +13,17 @@ CONTROLS = (*OF_AUTHOR, *OF_CAREER, *OF_TIMING, *OF_KIND)
 HANDICAPS: dict[Form, float] = {"log_points": 0, "points_a_day": 1, "curve": 6}
 CLEARLY_BETTER = 4
 """Both are in log likelihood."""
-ANSWERS_FOR_PARABOLA = ANSWERS_FOR_LEAD = 100_000
+ANSWERS_FOR_PARABOLA = 100_000
+ANSWERS_FOR_LEAD = 100_000
 
 
-def is_clear(lead: float, answers: int) -> bool:
-    """Whether a form is clearly better than another.
+def lead(one: Estimates, other: Estimates, survey: Survey) -> float:
+    """In log likelihood, of one form over another.
 
     No model is exact, and with enough answers a form gains a lead by following that misfit alone.
-    So a larger site needs as much of a lead for each answer as one of ANSWERS_FOR_LEAD does.
+    So a larger site's lead counts as that of ANSWERS_FOR_LEAD of its answers.
     """
-    return lead >= CLEARLY_BETTER * max(answers / ANSWERS_FOR_LEAD, 1)
+    return (one.log_likelihood - other.log_likelihood) * min(ANSWERS_FOR_LEAD / survey.answers, 1)
 
 
 class Headline(NamedTuple):
@@ -42,10 +43,10 @@ def fit_headline(engine: Engine, survey: Survey) -> Headline:
         engine, design, Start({"intercept": survey.log_mean}, np.zeros(design.topic_count))
     )
     forms = {form: estimate(engine, design.with_(form=form), neutral) for form in HANDICAPS}
-    best = max(forms, key=lambda form: forms[form].log_likelihood - HANDICAPS[form])
-    lead = forms[best].log_likelihood - forms["log_points"].log_likelihood
+    leads = {form: lead(found, forms["log_points"], survey) for form, found in forms.items()}
+    best = max(forms, key=lambda form: leads[form] - HANDICAPS[form])
     standing = [best]
-    if best != "log_points" and not is_clear(lead, survey.answers):
+    if best != "log_points" and leads[best] < CLEARLY_BETTER:
         standing.append("log_points")
     if survey.answers < ANSWERS_FOR_PARABOLA:
         forms |= {form: profiled(engine, forms[form]) for form in sorted(standing)}

@@ -9,7 +9,7 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.engines.base import Engine
 from ptem_spark.models.votes.effects import TENFOLD, in_percent, per_tenfold, size_of
 from ptem_spark.models.votes.estimation import Estimates, Interval, estimate, profiled
-from ptem_spark.models.votes.headline import CONTROLS, Headline, is_clear
+from ptem_spark.models.votes.headline import CLEARLY_BETTER, CONTROLS, Headline, lead
 from ptem_spark.models.votes.survey import Survey
 from ptem_spark.models.votes.terms import OF_AUDIENCE, OF_THREAD_VOTES
 
@@ -68,7 +68,7 @@ def fit_variants(
     variants = [Variant(HEADLINE, size_of(headline.standing, survey), answers)]
     for form, found in headline.forms.items():
         if found is not chosen or base is not chosen:
-            is_plausible = not is_clear(chosen.log_likelihood - found.log_likelihood, answers)
+            is_plausible = lead(chosen, found, survey) < CLEARLY_BETTER
             variants.append(
                 Variant(form, per_tenfold(finished(found), survey), answers, is_plausible)
             )
