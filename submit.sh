@@ -71,16 +71,18 @@ install() { # the extras to install with the package, if any
     for part in job "$@"; do echo "$wanted" >"$venv/installed-$part"; done
 }
 
-install_extras() { # What the tests of lakes, the report and installation need.
+install_extras() { # What the tests of lakes, YARN, the report and installation need.
     check_java
     install test integration
-    local pom=$here/tests/connectors/pom.xml
-    ! cmp -s "$pom" "$venv/connectors/pom.xml" || return 0
-    check_maven
-    rm -f "$venv"/connectors/*.jar
-    mvn --quiet --batch-mode --file "$pom" \
-        dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/connectors"
-    cp "$pom" "$venv/connectors/"
+    local jars
+    for jars in connectors hadoop; do
+        ! cmp -s "$here/tests/$jars/pom.xml" "$venv/$jars/pom.xml" || continue
+        check_maven
+        rm -f "${venv:?}/$jars"/*.jar
+        mvn --quiet --batch-mode --file "$here/tests/$jars/pom.xml" \
+            dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$venv/$jars"
+        cp "$here/tests/$jars/pom.xml" "$venv/$jars/"
+    done
 }
 
 case ${1:-} in
@@ -114,8 +116,15 @@ case ${1:-} in
         cd "$here"
         exec "$python" -m "benchmarks.${2:?give the name of a file in benchmarks/}" "${@:3}"
         ;;
-    "" | route | show | report | label | export | compare | -h | --help | --version) ;;
-    *) check_java ;;
 esac
-install
+if [[ ${SPARK_REMOTE:-} || " $* " == *" --remote"[\ =]* ]]; then
+    install connect
+else
+    case ${1:-} in
+        "" | route | show | report | label | export | compare | runs | rollback | forget) ;;
+        -h | --help | --version) ;;
+        *) check_java ;;
+    esac
+    install
+fi
 exec "$python" -P -m ptem_spark.cli.submit "$@"

@@ -49,9 +49,7 @@ def staged(folder):
     corpus, _ = simulated_corpus(folder, Simulation(), shards=2)
     rows = []
     with spark_session(Execution(master="local-cluster[2,1,2048]")) as spark:
-        engine = StagedEngine(
-            spark.sparkContext, program_of(model_of(corpus, Settings())), Location.of(folder)
-        )
+        engine = StagedEngine(spark, program_of(model_of(corpus, Settings())), Location.of(folder))
         chain = Chain(Stage(engine, Problem(corpus, Settings(), 10), "timed"))
         chain.initialize()
         theta = first_theta(chain)

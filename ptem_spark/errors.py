@@ -20,6 +20,10 @@ class InputError(Exception):
     """The input or a setting is wrong. The message names the cause."""
 
 
+class UnknownFileSystem(InputError):
+    """Neither Arrow nor Hadoop has a client for a URI's scheme, or can load it."""
+
+
 class DamagedRun(InputError):
     """A file of a published run cannot be read."""
 

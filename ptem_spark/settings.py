@@ -1,5 +1,6 @@
 """Every setting of a fit, defined once for flags, TOML files and manifests."""
 
+import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ from pydantic import (
 )
 
 from ptem_spark.common.lists import parse_seeds, read_text, spelled_seeds
-from ptem_spark.errors import InputError, refuse_credentials
+from ptem_spark.errors import refuse_credentials
 
 MAX_TOPICS = 1000
 
@@ -209,7 +210,9 @@ class Settings(Reading, frozen=True):
     routing_posts: Annotated[int, Field(ge=0, le=5_000_000)] = 250_000
     """route keeps this many of the newest posts, and a summary of the rest. 0 leaves it out."""
     min_candidate_answers: Annotated[int, Field(ge=1)] = 5
-    """Users with fewer answers are never suggested by route."""
+    """route suggests users who have this many answers, and newcomers."""
+    newcomer_best_answers: Annotated[int, Field(ge=0)] = 1
+    """A user with fewer answers is suggested if this many lately were the best. 0: none is."""
     site_url: Annotated[str, Field(pattern=WEB_ADDRESS)] | None = None
     """The site's address, for links in the report. {id} stands for a question. Default path: /q/{id}."""
 
@@ -273,6 +276,8 @@ class Execution(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
 
     master: str | None = None
     """The Spark master. Default: Spark's own setting, else all local cores."""
+    remote: str | None = Field(default_factory=lambda: os.environ.get("SPARK_REMOTE"), repr=False)
+    """A Spark Connect server, such as sc://HOST:15002. Default: $SPARK_REMOTE."""
     conf: tuple[Annotated[str, Field(pattern=r"^[^=]+=")], ...] = ()
     """A Spark setting, as KEY=VALUE. May be repeated."""
     engine: Literal["auto", "local", "resident", "staged"] = "auto"
@@ -281,6 +286,12 @@ class Execution(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
     """A folder for working files that every executor can reach. Default: inside the store."""
     timeout: Annotated[float, Field(gt=0)] = 600.0
     """Seconds to wait for the cluster to give executors, or for them to load or sweep shards."""
+
+    @model_validator(mode="after")
+    def _check_place(self) -> Self:
+        if self.master and self.remote:
+            raise ValueError("give --master or a Connect server (--remote, SPARK_REMOTE), not both")
+        return self
 
     @property
     def spark_settings(self) -> dict[str, str]:
@@ -304,17 +315,12 @@ class Routing(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     """Suggest only users who answered within this many days before the run's newest post."""
     exclude: Path | None = None
     """A file of user ids, one a line, who are never suggested."""
+    only: Path | None = None
+    """A file of user ids, one a line. Nobody else is suggested."""
+    unanswered: bool = False
+    """Route only the questions that have no answer, in the input or in the index."""
     max_per_user: Annotated[int, Field(ge=1)] | None = None
     """Suggest nobody for more than this many of the questions."""
-
-    def excluded_users(self) -> frozenset[str]:
-        try:
-            text = read_text(self.exclude) if self.exclude else ""
-        except ValueError as error:
-            raise InputError(f"Cannot read --exclude {self.exclude}: {error}") from error
-        # A spreadsheet adds quotes, further columns and a decimal point.
-        cells = (re.split("[,;\t]", line)[0].strip('" ') for line in text.splitlines())
-        return frozenset(re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells)
 
 
 class Evaluation(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -119,3 +120,35 @@ def standalone(folder, workers=2):
         ]
         wait_until(lambda: master_log.read_text().count("Registering worker") == workers)
         yield Cluster(url, pids)
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex((HOST, port)) == 0
+
+
+@contextmanager
+def connect_server(folder, python=sys.executable):
+    """A real Spark Connect server, whose tasks run on this Python."""
+    port = free_port()
+    settings = {
+        "spark.connect.grpc.binding.address": HOST,
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.host": HOST,
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": 2,
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.driver.extraJavaOptions": QUICK_JVM,
+    }
+    command = [SPARK_HOME / "bin" / "spark-submit", "--master", "local[2]"]
+    command += [f"--conf={name}={value}" for name, value in settings.items()]
+    command += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
+    variables = environment(SPARK_HOME=str(SPARK_HOME), PYSPARK_PYTHON=python)
+    with (folder / "server.log").open("w") as log:
+        server = subprocess.Popen(command, env=variables, stdout=log, stderr=log, cwd=folder)
+    try:
+        wait_until(lambda: is_listening(port) or server.poll() is not None)
+        yield f"sc://{HOST}:{port}"
+    finally:
+        kill_tree(server.pid)
+        server.wait()

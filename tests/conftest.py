@@ -5,9 +5,9 @@ import pytest
 from ptem_spark.cli.main import run
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.simulation.settings import Simulation
-from ptem_spark.spark.object_stores import with_shared_access
+from ptem_spark.spark.file_systems import with_shared_access
 from ptem_spark.spark.session import spark_session
-from tests import lake
+from tests import lake, nights
 from tests.community import community
 from tests.planting import answers_of
 from tests.preparing import prepared
@@ -106,3 +106,12 @@ def site_stores(spark, site, tmp_path_factory):
         return root / model
 
     return store_of
+
+
+@pytest.fixture(scope="session")
+def local_nights(spark, site, tmp_path_factory):
+    """A folder with the inputs of `nights`, and the `store` and `routed` that `local` makes."""
+    nights.write_inputs(site, folder := tmp_path_factory.mktemp("nights"))
+    for arguments in nights.commands(folder, folder, folder).values():
+        assert run(list(arguments)) == 0
+    return folder

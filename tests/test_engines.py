@@ -55,9 +55,9 @@ def toy_program():
 @pytest.fixture
 def relaying(spark):
     """With one child each, the second of two tasks syncs through the first."""
-    conf = spark.sparkContext._conf.set("spark.ptem.fanOut", "1")
+    spark.conf.set("spark.ptem.fanOut", "1")
     yield
-    conf._jconf.remove("spark.ptem.fanOut")
+    spark.conf.unset("spark.ptem.fanOut")
 
 
 @pytest.mark.parametrize("name", ["local", "staged", "resident"])
@@ -67,7 +67,7 @@ def test_engines_keep_state_sync_counts_share_out_jobs_and_pass_faults_on(
     monkeypatch.setattr(staged, "LONGEST_LOG", 3)
     program = toy_program()
     add, fail, grow, noise = program.steps
-    choice = EngineChoice(spark.sparkContext, Execution(engine=name), Location.of(tmp_path))
+    choice = EngineChoice(spark, Execution(engine=name), Location.of(tmp_path))
     with closing(choice.open(program)) as engine:
         amount = np.zeros(2000, np.int32)
         for step in range(3):
@@ -118,7 +118,7 @@ def test_tasks_that_cannot_reach_each_other_sync_with_the_driver(
 
     serve, program = resident._serve, toy_program()
     monkeypatch.setattr(resident, "_serve", serve_with_a_closed_port)
-    choice = EngineChoice(spark.sparkContext, Execution(engine="resident"), Location.of(tmp_path))
+    choice = EngineChoice(spark, Execution(engine="resident"), Location.of(tmp_path))
     with closing(choice.open(program)) as engine:
         assert engine.run(program.steps[0], amount=1)["total"][0] == 5
         assert len(engine.hub.gather(0)) == 2
@@ -127,7 +127,7 @@ def test_tasks_that_cannot_reach_each_other_sync_with_the_driver(
 @pytest.mark.parametrize("steps", sizes(12, 500))
 def test_staged_keeps_nothing_from_old_steps(spark, tmp_path, steps):
     context, program = spark.sparkContext, toy_program()
-    engine = StagedEngine(context, program, Location.of(tmp_path))
+    engine = StagedEngine(spark, program, Location.of(tmp_path))
     for _ in range(steps):
         engine.run(program.steps[0], amount=1)
     tracker = context.statusTracker()
@@ -182,14 +182,15 @@ def test_a_task_gives_up_on_a_silent_driver(monkeypatch):
 
 
 def test_the_channel_is_encrypted_when_sparks_traffic_is(spark):
-    conf = spark.sparkContext._conf.set("spark.network.crypto.enabled", "true")
+    # Spark lets no running session change this setting, but for through its JVM.
+    (conf := spark._jsparkSession.sessionState().conf()).setConfString("spark.ssl.enabled", "true")
     try:
         program = toy_program()
-        with closing(ResidentEngine(spark.sparkContext, program, 60)) as engine:
+        with closing(ResidentEngine(spark, program, 60)) as engine:
             assert engine.hub.address.certificate.startswith(b"-----BEGIN CERTIFICATE")
             assert engine.run(program.steps[0], amount=1)["total"][0] == 5
     finally:
-        conf._jconf.remove("spark.network.crypto.enabled")
+        conf.unsetConf("spark.ssl.enabled")
 
 
 def test_auto_takes_staged_when_tasks_cannot_reach_the_driver(spark, tmp_path, monkeypatch):
@@ -199,8 +200,8 @@ def test_auto_takes_staged_when_tasks_cannot_reach_the_driver(spark, tmp_path, m
             self.shutdown()
 
     monkeypatch.setattr("ptem_spark.engines.resident.Hub", ClosedHub)
-    monkeypatch.setattr("ptem_spark.engines.choice.is_local", lambda master: False)
-    choice = EngineChoice(spark.sparkContext, Execution(), Location.of(tmp_path))
+    monkeypatch.setattr("ptem_spark.engines.choice.shares_this_machine", lambda spark: False)
+    choice = EngineChoice(spark, Execution(), Location.of(tmp_path))
     assert isinstance(choice.open(toy_program()), StagedEngine)
     assert choice.name == "staged"
 
@@ -208,12 +209,12 @@ def test_auto_takes_staged_when_tasks_cannot_reach_the_driver(spark, tmp_path, m
 def test_the_probe_names_what_executors_lack(spark, tmp_path, monkeypatch):
     here, context = Location.of(tmp_path), spark.sparkContext
     (here / "file").write(b"")
-    probe.probe(context, {"the input": here / "file"}, {"the store": here}, 10)
+    probe.probe(spark, {"the input": here / "file"}, {"the store": here}, 10)
     with pytest.raises(InputError, match="cannot see the input.*cannot write to the store"):
-        probe.probe(context, {"the input": here / "absent"}, {"the store": here / "file"}, 10)
+        probe.probe(spark, {"the input": here / "absent"}, {"the store": here / "file"}, 10)
     monkeypatch.setattr(probe, "driver_versions", lambda: {"numpy": "0.1", "absent-package": "1"})
     with pytest.raises(InputError, match="absent-package none.*where the driver has 0.1"):
-        probe.probe(context, {}, {}, 10)
+        probe.probe(spark, {}, {}, 10)
     monkeypatch.setattr(context, "pythonVer", "2.7")
     with pytest.raises(InputError, match="cannot run Python.*different version"):
-        probe.probe(context, {}, {}, 10)
+        probe.probe(spark, {}, {}, 10)

@@ -24,7 +24,7 @@ from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import EVERY_TABLE, PRIVATE, public_tables
 from ptem_spark.store import claims
 from ptem_spark.store.drafts import Draft
-from ptem_spark.store.jobs import claim_of, claiming, reading_latest
+from ptem_spark.store.jobs import claim_of, claiming, reading
 from ptem_spark.store.outputs import replacing
 from ptem_spark.store.pruning import keep_newest
 from ptem_spark.store.store import Store
@@ -60,7 +60,7 @@ def test_jobs_that_share_a_store_never_harm_each_other(store, tmp_path):
         store.refuse_other_folder()
         run_id = add_run(store)
         keep_newest(store, 2)
-        with reading_latest(tmp_path) as run:
+        with reading(tmp_path) as run:
             keep_newest(store, 1)
             assert len(run.table("topics")) == 1
         return run_id
@@ -93,7 +93,7 @@ def test_keep_spares_a_run_until_its_reader_is_done(request, store, tmp_path, re
     old = add_run(store)
     reading = {
         "python": lambda: nullcontext(open_run(tmp_path)),
-        "command": lambda: reading_latest(tmp_path),
+        "command": lambda: reading(tmp_path),
         "refit": lambda: claiming(store, new_run_id(), store.root / "scratch"),
     }[reader]()
     with reading:

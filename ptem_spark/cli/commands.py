@@ -1,9 +1,11 @@
 """The commands and their flags. Each imports its work late, so that --help and show start at once."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import metadata
+from itertools import cycle, repeat
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter, validators
@@ -19,7 +21,6 @@ from ptem_spark.settings import (
     Settings,
 )
 from ptem_spark.simulation.settings import Simulation
-from ptem_spark.spark.object_stores import with_shared_access
 
 if TYPE_CHECKING:
     from ptem_spark.cli.show import Printer
@@ -39,6 +40,10 @@ Input = Annotated[
     ),
 ]
 Store = Annotated[str, Parameter(help="The folder or URI that `fit` wrote.")]
+RunId = Annotated[
+    str | None,
+    Parameter(name="--run", help="A run's id, as `ptem runs` lists it. Default: the latest."),
+]
 Output = Annotated[str, Parameter(help="The store: a folder or URI that keeps every run.")]
 Keep = Annotated[
     int | None,
@@ -56,22 +61,39 @@ DEFAULT_PARSING, DEFAULT_PUBLISHING = Parsing(), Publishing()
 DEFAULT_ROUTING, DEFAULT_EVALUATION = Routing(), Evaluation()
 
 
-def _latest(store: str) -> Run:
+def _set_up(execution: Execution) -> Execution:
+    """Call it before any path is looked at."""
+    from ptem_spark.spark.file_systems import with_shared_access
+
+    execution = with_shared_access(execution)
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        from ptem_spark.spark.session import greet_yarn
+
+        greet_yarn(execution)
+    return execution
+
+
+def _opened(store: str, run_id: str | None) -> Run:
     """For a command that reads for a moment."""
     from ptem_spark.store.store import open_run
 
-    return open_run(store)
+    return open_run(store, run_id)
 
 
-def _holding_latest(store: str) -> AbstractContextManager[Run]:
-    from ptem_spark.store.jobs import reading_latest
+def _holding(store: str, run_id: str | None) -> AbstractContextManager[Run]:
+    from ptem_spark.store.jobs import reading
 
-    return reading_latest(store)
+    return reading(store, run_id)
 
 
 def _refuse_unused(flags: Iterable[str], reason: str) -> None:
     if names := sorted(f"--{flag.replace('_', '-')}" for flag in flags):
         raise InputError(f"{', '.join(names)} would have no effect {reason}.")
+
+
+def _check_publishing(publishing: Publishing) -> None:
+    if not publishing.publish_to:
+        _refuse_unused(publishing.model_fields_set - {"publish_to"}, "without --publish-to")
 
 
 def _printer(run: Run) -> Printer:
@@ -92,9 +114,8 @@ def _fit(
     from ptem_spark.cli.printing import Terminal
     from ptem_spark.pipeline import fit as pipeline
 
-    if not publishing.publish_to:
-        _refuse_unused(publishing.model_fields_set - {"publish_to"}, "without --publish-to")
-    execution = with_shared_access(execution)
+    _check_publishing(publishing)
+    execution = _set_up(execution)
     outcome = pipeline.fit(source, output, settings, execution, publishing, keep=keep, **refitting)
     if outcome.status == "unchanged":
         print(f"The input and settings are unchanged. Run {outcome.run.id} is still the latest.")
@@ -146,7 +167,9 @@ def refit(
 
 
 @app.command
-def show(store: Store, *, user: str | None = None, topic: int | None = None) -> None:
+def show(
+    store: Store, *, run_id: RunId = None, user: str | None = None, topic: int | None = None
+) -> None:
     """Print the latest run: the verdict on popularity, topics, experts and diagnostics.
 
     Example: `ptem show beer --topic 3`
@@ -158,7 +181,7 @@ def show(store: Store, *, user: str | None = None, topic: int | None = None) -> 
     topic
         Print this topic's words, tags, typical threads and experts instead.
     """
-    printer = _printer(_latest(store))
+    printer = _printer(_opened(store, run_id))
     if user is not None:
         printer.user(user)
     if topic is not None:
@@ -168,7 +191,7 @@ def show(store: Store, *, user: str | None = None, topic: int | None = None) -> 
 
 
 @app.command
-def report(store: Store, *, site_url: str | None = None) -> None:
+def report(store: Store, *, run_id: RunId = None, site_url: str | None = None) -> None:
     """Write the latest run's report.html again.
 
     Example: `ptem report beer --site-url https://beer.stackexchange.com`
@@ -182,7 +205,7 @@ def report(store: Store, *, site_url: str | None = None) -> None:
 
     if site_url and not re.match(WEB_ADDRESS, site_url):
         raise InputError(f"--site-url {site_url}: give an address that starts with https://.")
-    with _holding_latest(store) as run:
+    with _holding(store, run_id) as run:
         print(write_report(run, site_url))
 
 
@@ -192,6 +215,7 @@ def label(
     name: str | None = None,
     *,
     topic: int,
+    run_id: RunId = None,
     remove: Annotated[bool, Parameter(negative="")] = False,
 ) -> None:
     """Name a topic of the latest run. The name stays with the topic through refits.
@@ -212,8 +236,8 @@ def label(
 
     if remove == (name is not None):
         raise InputError("Give either a NAME or --remove.")
-    before = name_topic(store, topic, name)
-    with _holding_latest(store) as run:
+    before = name_topic(store, topic, name, run_id)
+    with _holding(store, run_id) as run:
         refresh_report(run)
         _printer(run).line(f'Topic {topic} is now "{run.labels[topic]}". It was "{before}".')
 
@@ -223,6 +247,7 @@ def export(
     store: Store,
     *,
     output: str,
+    run_id: RunId = None,
     format: tuple[Literal["csv", "xlsx", "tex", "svg", "pdf"], ...] = (),
     table: tuple[str, ...] = (),
     figure: tuple[str, ...] = (),
@@ -244,12 +269,12 @@ def export(
     """
     from ptem_spark.exporting import export as exporting
 
-    with _holding_latest(store) as run:
+    with _holding(store, run_id) as run:
         print(exporting.export(run, output, format, table, figure))
 
 
 @app.command
-def compare(*stores: str, output: str | None = None) -> None:
+def compare(*stores: str, run: tuple[str, ...] = (), output: str | None = None) -> None:
     """Put several sites' verdicts on popularity in one table and one plot.
 
     Example: `ptem compare beer startups --output compared`
@@ -258,6 +283,8 @@ def compare(*stores: str, output: str | None = None) -> None:
     ----------
     stores
         The folders or URIs that `fit` wrote.
+    run
+        A run's id, in place of the latest. Give one for each store, or several for one store.
     output
         A folder for the table and the plot, or one file that ends in .svg, .pdf, .csv, .xlsx or .tex.
     """
@@ -266,7 +293,13 @@ def compare(*stores: str, output: str | None = None) -> None:
 
     if not stores:
         raise InputError("Give the stores to compare.")
-    rows = comparing.compared({store: _latest(store) for store in stores})
+    if run and len(stores) not in (1, len(run)):
+        raise InputError("Give one --run for each store, or several for one store.")
+    chosen = zip(cycle(stores), run, strict=False) if run else zip(stores, repeat(None))
+    is_named_by_run = len(set(stores)) < len(run)
+    rows = comparing.compared(
+        {(own if own and is_named_by_run else store): _opened(store, own) for store, own in chosen}
+    )
     print_comparison(comparing.HEADERS, comparing.spelled(rows), rows)
     if output:
         print(comparing.write_comparison(rows, output))
@@ -281,6 +314,7 @@ def route(
     text: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     tags: str | None = None,
     asker: str | None = None,
+    run_id: RunId = None,
     routing: Annotated[Routing, Parameter(name="*", group="Settings")] = DEFAULT_ROUTING,
     parsing: Reading = DEFAULT_PARSING,
     execution: Running = DEFAULT_EXECUTION,
@@ -305,22 +339,43 @@ def route(
     """
     if (text is None) == (questions is None) or (questions is None) != (output is None):
         raise InputError("Give either QUESTIONS and --output, or --text.")
-    execution = with_shared_access(execution)
+    execution = _set_up(execution)
     if questions and output:
         from ptem_spark.pipeline import route as pipeline
 
         of_text = (flag for flag, value in (("tags", tags), ("asker", asker)) if value is not None)
         _refuse_unused(of_text, "without --text. A table of questions has them as columns")
-        with _holding_latest(store) as run:
+        with _holding(store, run_id) as run:
             print(pipeline.route(run, questions, output, routing, parsing, execution))
         return
     _refuse_unused(parsing.model_fields_set, "with --text, which reads no table")
+    _refuse_unused(routing.model_fields_set & {"unanswered"}, "with --text")
     from ptem_spark.cli.summaries import print_suggestions
-    from ptem_spark.routing.router import Router
+    from ptem_spark.routing.router import People, Router
 
-    print_suggestions(
-        Router.open(_latest(store)).route_text(text or "", tags, asker, routing).to_pylist()
-    )
+    router, people = Router.open(_opened(store, run_id)), People.of(routing)
+    found = router.route_text(text or "", tags, asker, routing, people)
+    print_suggestions(found.to_pylist(), router.matches_text(text or "", tags))
+
+
+@app.command
+def update(
+    store: Store,
+    input: Input,
+    *,
+    run_id: RunId = None,
+    parsing: Reading = DEFAULT_PARSING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Add new posts to the routing index, without a refit. Posts that it has are brought up to date.
+
+    Example: `ptem update beer today.parquet`
+    """
+    from ptem_spark.pipeline import update as pipeline
+
+    execution = _set_up(execution)
+    with _holding(store, run_id) as run:
+        print(pipeline.update(run, input, parsing, execution))
 
 
 @app.command
@@ -329,6 +384,7 @@ def score(
     input: Input,
     *,
     output: str,
+    run_id: RunId = None,
     parsing: Reading = DEFAULT_PARSING,
     execution: Running = DEFAULT_EXECUTION,
 ) -> None:
@@ -343,8 +399,8 @@ def score(
     """
     from ptem_spark.pipeline import score as pipeline
 
-    execution = with_shared_access(execution)
-    with _holding_latest(store) as run:
+    execution = _set_up(execution)
+    with _holding(store, run_id) as run:
         print(pipeline.score(run, input, output, parsing, execution))
 
 
@@ -369,9 +425,7 @@ def evaluate(
     from ptem_spark.cli.summaries import print_evaluation
     from ptem_spark.pipeline import evaluate as pipeline
 
-    print_evaluation(
-        *pipeline.evaluate(input, output, settings, evaluation, with_shared_access(execution))
-    )
+    print_evaluation(*pipeline.evaluate(input, output, settings, evaluation, _set_up(execution)))
     print(f"\nReport: {output.rstrip('/')}/report.html")
 
 
@@ -386,13 +440,14 @@ def inspect(
     from ptem_spark.cli.summaries import print_inspection
     from ptem_spark.pipeline import inspection
 
-    print_inspection(inspection.inspect(input, settings, with_shared_access(execution)))
+    print_inspection(inspection.inspect(input, settings, _set_up(execution)))
 
 
 @app.command
 def publish(
     store: Store,
     *,
+    run_id: RunId = None,
     publishing: Copying = DEFAULT_PUBLISHING,
     execution: Running = DEFAULT_EXECUTION,
 ) -> None:
@@ -401,16 +456,72 @@ def publish(
     Example: `ptem publish beer --publish-to lake.ptem --publish-format iceberg`
     """
     from ptem_spark.pipeline import catalog
-    from ptem_spark.pipeline.opening import connector_settings
-    from ptem_spark.spark.session import spark_session
 
     if not publishing.publish_to:
         raise InputError("Give --publish-to a database.")
-    execution = with_shared_access(execution)
-    connectors = connector_settings(None, publishing)
-    with _holding_latest(store) as run, spark_session(execution, unless_set=connectors) as spark:
+    execution = _set_up(execution)
+    with _holding(store, run_id) as run, catalog.session(publishing, execution) as spark:
         catalog.publish(spark, run, publishing)
     print(f"Run {run.id} is in {publishing.publish_to}.")
+
+
+@app.command
+def runs(store: Store) -> None:
+    """List a store's runs, with their size and status, and which is the latest.
+
+    Example: `ptem runs beer`
+    """
+    from ptem_spark.cli.summaries import print_runs
+    from ptem_spark.store.history import list_runs
+    from ptem_spark.store.store import open_store
+
+    print_runs(list_runs(open_store(store)))
+
+
+@app.command
+def rollback(
+    store: Store,
+    run: str | None = None,
+    *,
+    publishing: Copying = DEFAULT_PUBLISHING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Make an earlier run the latest again. No run is deleted.
+
+    Example: `ptem rollback beer --publish-to analytics`
+
+    Parameters
+    ----------
+    run
+        Its id, as `ptem runs` lists it. Default: the last good run before the latest.
+    """
+    from ptem_spark.pipeline import repairs
+
+    _check_publishing(publishing)
+    print(repairs.rollback(store, run, publishing, _set_up(execution)))
+
+
+@app.command
+def forget(
+    store: Store,
+    *,
+    user: Annotated[tuple[str, ...], Parameter(negative="")],
+    publishing: Copying = DEFAULT_PUBLISHING,
+    execution: Running = DEFAULT_EXECUTION,
+) -> None:
+    """Remove a user from every run, and keep them out of later ones. It cannot be undone.
+
+    Example: `ptem forget beer --user 5064 --publish-to analytics`
+
+    Parameters
+    ----------
+    user
+        Their id, as the posts have it. May be repeated.
+    """
+    from ptem_spark.pipeline import repairs
+
+    _check_publishing(publishing)
+    print(repairs.forget(store, user, publishing, _set_up(execution)))
 
 
 @app.command
@@ -431,7 +542,7 @@ def simulate(
     """
     from ptem_spark.pipeline import simulate as pipeline
 
-    print(pipeline.simulate(output, simulation, with_shared_access(execution)))
+    print(pipeline.simulate(output, simulation, _set_up(execution)))
 
 
 @app.command
@@ -447,6 +558,6 @@ def demo(*, output: str = "ptem-demo", execution: Running = DEFAULT_EXECUTION) -
     """
     from ptem_spark.pipeline import demo as pipeline
 
-    outcome, truth = pipeline.demo(output, with_shared_access(execution))
+    outcome, truth = pipeline.demo(output, _set_up(execution))
     _printer(outcome.run).summary()
     print(f"\n{truth}")

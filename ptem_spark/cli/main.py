@@ -20,6 +20,8 @@ from ptem_spark.errors import CatalogFailed, InputError, NotConverged, describe
 from ptem_spark.results.literal import printable
 
 FAILED, BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
+FINAL = (BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED)
+"""Another attempt would end the same way."""
 
 
 def _as_flag(key: str, value: Any) -> Any:
@@ -99,7 +101,11 @@ def run(arguments: Sequence[str]) -> int:
             status, message = FAILED, f"{describe(error)} (PTEM_DEBUG=1 shows the whole trace)"
     else:
         return 0
-    print(f"ptem: {printable(message)}", file=sys.stderr)
+    print(f"ptem: {printable(message)}", file=sys.stderr, flush=True)
+    if status in FINAL and "PYSPARK_GATEWAY_PORT" in os.environ:
+        from ptem_spark.spark import private
+
+        private.end_application(f"ptem ended with status {status}: {printable(message)}")
     return status
 
 

@@ -7,13 +7,15 @@ import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ptem_spark.cli import main as cli
 from ptem_spark.cli.commands import app
 from ptem_spark.errors import InputError, refuse_credentials
-from ptem_spark.spark.packing import LAUNCHER, packed_environment
+from ptem_spark.files import site
+from ptem_spark.spark.packing import FOLDER, LAUNCHER, packed_environment
 from ptem_spark.spark.secrets import is_secret, private_properties
-from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine, site_defaults_file
+from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine
 
 JOBS = Path(__file__).parent.parent.parent / "jobs"
 SPARK_COMMANDS = {name for name in app if name.isalpha()} - {
@@ -22,8 +24,8 @@ SPARK_COMMANDS = {name for name in app if name.isalpha()} - {
     "label",
     "export",
     "compare",
+    "runs",
 }
-ENVIRONMENT_FOLDER = "ptem_environment"
 # spark-submit's options, and the setting that each stands for.
 SPARK_OPTIONS = {
     "--master": "spark.master",
@@ -41,13 +43,19 @@ SPARK_OPTIONS = {
     "--jars": "spark.jars",
     "--packages": "spark.jars.packages",
     "--repositories": "spark.jars.repositories",
+    "--exclude-packages": "spark.jars.excludes",
+    "--driver-library-path": "spark.driver.extraLibraryPath",
+    "--py-files": "spark.submit.pyFiles",
     "--files": "spark.files",
     "--archives": "spark.archives",
     "--principal": "spark.kerberos.principal",
     "--keytab": "spark.kerberos.keytab",
 }
 PASSED_AS_OPTIONS = {setting: option for option, setting in SPARK_OPTIONS.items()}
-PROPERTY = re.compile(r"^[ \t]*(spark\.[^\s=:]+)[ \t]*[=:]?[ \t]*(.*?)[ \t\r]*$", re.M)
+ON_YARN = {"spark.archives": "spark.yarn.dist.archives", "spark.files": "spark.yarn.dist.files"}
+"""There spark-submit puts the first in the place of the second."""
+FILE_FLAGS = {"exclude": "", "only": "", "seed-topics": "", "stop-words": "@"}
+"""The flags that name a file of this machine, and what a value that does so starts with."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,17 +70,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _read_properties(path: Path) -> dict[str, str]:
-    try:
-        return dict(PROPERTY.findall(path.read_text(encoding="utf-8-sig")))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the Spark profile {path}: {error}") from error
+def _in_file(options: argparse.Namespace) -> dict[str, Any]:
+    return cli.read_config(options.config) if options.config else {}
 
 
 def _given_settings(options: argparse.Namespace) -> dict[str, str]:
     """Spark settings from the profile, the job's file and the flags. The later ones win."""
-    settings = _read_properties(options.properties_file) if options.properties_file else {}
-    job = cli.read_config(options.config) if options.config else {}
+    settings = site.read_properties(options.properties_file) if options.properties_file else {}
+    job = _in_file(options)
     if "master" in job:
         settings["spark.master"] = job["master"]
     for pair in [*job.get("conf", []), *options.conf]:
@@ -102,6 +107,33 @@ def _spark_submit_program() -> str:
     return str(Path(pyspark.__file__).parent / "bin" / "spark-submit")
 
 
+def _with_shipped_files(job: list[str], in_file: dict[str, Any]) -> tuple[list[str], list[Path]]:
+    """A driver in the cluster finds the files that flags name in its own folder."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in FILE_FLAGS:
+        parser.add_argument(f"--{flag}", dest=flag, action="append")
+    given, job = parser.parse_known_args(job)
+    files = []
+    for flag, mark in FILE_FLAGS.items():
+        values = vars(given)[flag] or in_file.get(flag, [])
+        for value in [values] if isinstance(values, str) else values:
+            if value.startswith(mark) and "\n" not in value:
+                files.append(Path(value.removeprefix(mark)))
+                value = mark + files[-1].name
+            job.append(f"--{flag}={value}")
+    return job, files
+
+
+def _as_shipped(files: list[Path]) -> list[str]:
+    by_name: dict[str, Path] = {}
+    for file in map(Path.absolute, files):
+        if not file.is_file():
+            raise InputError(f"There is no file {file}.")
+        if by_name.setdefault(file.name, file) != file:
+            raise InputError(f"Two files that go to the driver are called {file.name}. Rename one.")
+    return [file.as_uri() for file in by_name.values()]
+
+
 def _cluster_command(
     options: argparse.Namespace, job: list[str], given: dict[str, str], known: dict[str, str]
 ) -> list[str]:
@@ -110,21 +142,33 @@ def _cluster_command(
         _check_cluster_mode(master, known)
     for word in job:
         refuse_credentials(re.sub(r"^--[\w-]+=", "", word))
-    python = f"./{ENVIRONMENT_FOLDER}/{LAUNCHER}"
+    python = f"./{FOLDER}/{LAUNCHER}"
     settings = {"spark.app.name": "ptem-spark"} | given
     settings["spark.pyspark.python"] = python
     settings["spark.pyspark.driver.python"] = python if in_cluster else sys.executable
 
-    def ship(setting: str, item: object) -> None:
-        settings[setting] = ",".join(filter(None, [known.get(setting), str(item)]))
+    def ship(setting: str, *items: str) -> None:
+        others = known.get(setting), known.get(ON_YARN[setting]) if master == "yarn" else None
+        listed = ",".join(filter(None, [*others, *items])).split(",")
+        settings[setting] = ",".join(dict.fromkeys(listed))
 
-    ship("spark.archives", f"{packed_environment(build=not options.dry_run)}#{ENVIRONMENT_FOLDER}")
+    ship("spark.archives", f"{packed_environment(build=not options.dry_run).as_uri()}#{FOLDER}")
+    if in_cluster:
+        job, files = _with_shipped_files(job, _in_file(options))
+        if files := files + [options.config] * bool(options.config):
+            ship("spark.files", *_as_shipped(files))
+        if any(
+            re.search(r"(^|=)s3a?://", str(word)) for word in (*job, *_in_file(options).values())
+        ):
+            # That driver has none of this machine's environment.
+            keys = {f"{site.HADOOP}{name}": value for name, value in site.s3_environment().items()}
+            if f"{site.HADOOP}fs.s3a.access.key" in known:
+                keys.pop(f"{site.HADOOP}fs.s3a.session.token", None)
+            settings |= {name: value for name, value in keys.items() if name not in known}
     if options.config:
         job = [*job, "--config", options.config.name if in_cluster else str(options.config)]
         # The file's Spark settings are already merged under the flags, and must not return.
         job += [f"--master={master}", "--empty-conf"]
-        if in_cluster:
-            ship("spark.files", options.config.resolve())
     command = [_spark_submit_program()]
     if not in_cluster and "log4j" not in known.get(key := "spark.driver.extraJavaOptions", ""):
         settings[key] = f"{known.get(key, '')} {QUIET_LOGGING}".strip()
@@ -152,10 +196,15 @@ def command_for(arguments: list[str]) -> tuple[list[str], bool]:
     """The command to run, and whether it should only be shown."""
     options, job = _parser().parse_known_args(arguments)
     given = _given_settings(options)
-    known = (_read_properties(site) if (site := site_defaults_file()) else {}) | given
+    known = site.spark_defaults() | given
     flags = {word.partition("=")[0] for word in job}
     needs_spark = bool(job) and job[0] in SPARK_COMMANDS and not {"--help", "-h", "--text"} & flags
-    if needs_spark and not is_on_this_machine(known.get("spark.master")):
+    if job[:1] in (["rollback"], ["forget"]):
+        needs_spark &= "--publish-to" in flags or "publish-to" in _in_file(options)
+    if "--remote" in flags or "remote" in _in_file(options) or os.environ.get("SPARK_REMOTE"):
+        # The site's defaults are for a Spark that starts here.
+        known = given
+    elif needs_spark and not is_on_this_machine(known.get("spark.master")):
         return _cluster_command(options, job, given, known), options.dry_run
     if needs_spark:
         for key, value in known.items():

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from rich.filesize import decimal
+
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
 from ptem_spark.common.units import spelled
@@ -11,6 +13,8 @@ from ptem_spark.results.view import labelled
 
 if TYPE_CHECKING:
     from ptem_spark.pipeline.inspection import Inspection
+    from ptem_spark.results.run import Run
+    from ptem_spark.store.history import Listed
 
 HALF_PLOT = 10
 
@@ -114,11 +118,38 @@ def print_comparison(headers: Sequence[str], spelled: list[list[str]], rows: lis
     Terminal().table([*headers, "95% interval"], lines)
 
 
-def print_suggestions(rows: list[Row]) -> None:
+def print_suggestions(rows: list[Row], has_match: bool) -> None:
+    if not has_match:
+        Terminal().line(
+            "No match: nothing on this site is like the question, so nobody is suggested."
+        )
+    elif not rows:
+        Terminal().line("Nobody is suggested: the flags rule out every candidate.")
+    else:
+        Terminal().table(
+            ["Rank", "User", "Chance", "Reason"],
+            [
+                [
+                    r["rank"],
+                    labelled(r["user_id"], r["display_name"]),
+                    f"{r['score']:.3f}",
+                    r["reason"],
+                ]
+                for r in rows
+            ],
+        )
+
+
+def print_runs(runs: list[Listed]) -> None:
+    def facts(run: Run | None) -> list[object]:
+        if not run:
+            return [""] * 3
+        return [run.settings.model, f"{run.record.corpus.answers:,}", run.record.fit.topics]
+
     Terminal().table(
-        ["Rank", "User", "Score", "Reason"],
+        ["Run", "Status", "Model", "Answers", "Topics", "Size", ""],
         [
-            [r["rank"], labelled(r["user_id"], r["display_name"]), f"{r['score']:.3f}", r["reason"]]
-            for r in rows
+            [own.id, own.status, *facts(own.run), decimal(own.size), "latest" * own.is_latest]
+            for own in runs
         ],
     )

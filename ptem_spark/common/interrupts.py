@@ -20,7 +20,7 @@ ECHO_SECONDS = 2.0
 class _State:
     number: int | None = None
     time: float = 0.0
-    cancel: Callable[[], None] | None = None
+    cancel: Callable[[], object] | None = None
 
 
 _state = _State()
@@ -31,7 +31,7 @@ def exit_status() -> int | None:
     return None if _state.number is None else 128 + _state.number
 
 
-def _cancel_quietly(cancel: Callable[[], None]) -> None:
+def _cancel_quietly(cancel: Callable[[], object]) -> None:
     with suppress(Exception):
         cancel()
 
@@ -66,7 +66,7 @@ def install() -> None:
 
 
 @contextmanager
-def cancelling(cancel: Callable[[], None]) -> Iterator[None]:
+def cancelling(cancel: Callable[[], object]) -> Iterator[None]:
     """`cancel` stops work that other threads wait for. It replaces PySpark's own handler."""
     if signal.getsignal(signal.SIGTERM) is _interrupt:
         signal.signal(signal.SIGINT, _interrupt)

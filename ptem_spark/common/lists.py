@@ -19,6 +19,12 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path} is not UTF-8 text ({error})") from error
 
 
+def parse_ids(text: str) -> frozenset[str]:
+    """One a line. A spreadsheet adds quotes, further columns and a decimal point."""
+    cells = (re.split("[,;\t]", line)[0].strip('" ') for line in text.splitlines())
+    return frozenset(re.sub(r"^(\d+)\.0$", r"\1", cell) for cell in cells if cell)
+
+
 def parse_seeds(text: str) -> dict[str, list[str]]:
     """Each line is a name and then its entries, as TOML, YAML or a spreadsheet would have them too."""
     seeds: dict[str, list[str]] = {}

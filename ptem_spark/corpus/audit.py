@@ -14,11 +14,11 @@ from ptem_spark.corpus.stray_dates import Span
 from ptem_spark.errors import InputError
 from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.limits import LARGEST_ROW
-from ptem_spark.sources.selection import AFTER_UNTIL, NOT_SELECTED, SUPERSEDED
+from ptem_spark.sources.selection import AFTER_UNTIL, FORGOTTEN, NOT_SELECTED, SUPERSEDED
 
 KEPT, BAD_ROW, STRAY_DATE = "kept", "bad_row", "stray_date"
 USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")
-NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED)
+NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED, FORGOTTEN)
 """Rows with these fates are counted, and have no other effect."""
 LIVE = (KEPT, NOT_SELECTED, "question", "no_owner", "community_owner")
 """The questions and answers that show when the site was in use."""
@@ -44,6 +44,12 @@ class Audit:
     fingerprint: tuple[int, int]
     first_problem: str | None
 
+    @classmethod
+    def assumed(cls) -> Audit:
+        """For posts that nobody has looked at: no id is repeated, and any may be text."""
+        ids = frozenset(ID_COLUMNS)
+        return cls(0, 0, {"duplicate": 0}, [], 0, False, ids, ids, (0, 0), None)
+
     @property
     def earliest(self) -> int | None:
         return min((span.first for span in self.spans), default=None)
@@ -67,7 +73,7 @@ def classify(posts: DataFrame) -> DataFrame:
         end)"""
     )
     fate = F.expr(
-        f"""case when set_aside = '{AFTER_UNTIL}' then set_aside
+        f"""case when set_aside in {AFTER_UNTIL, FORGOTTEN} then set_aside
         when problem is not null then '{BAD_ROW}'
         when set_aside = '{SUPERSEDED}' then set_aside
         when deletion_date is not null then 'deleted'
@@ -87,6 +93,18 @@ def refuse_bad_rows(table: str, count: int, problem: str | None) -> None:
         raise InputError(
             f"Cannot read the {table}: {problem}.{others} --allow-bad-rows sets such rows aside."
         )
+
+
+def checked_when_run(classified: DataFrame, allow_bad_rows: bool) -> DataFrame:
+    """Each post once. What `audit_posts` would refuse fails the query instead."""
+    same_id = f"partition by origin, id, fate in {NOT_POSTS}"
+    fault = f"""case when fate = '{BAD_ROW}' and not {allow_bad_rows} then problem
+        when fate not in {NOT_POSTS} and min(row_hash) over ({same_id}) != row_hash
+        then concat('rows that differ share the id ', id) end"""
+    copy = f"row_number() over ({same_id} order by view_count desc, community_owned_date desc)"
+    refusal = "raise_error(concat('Cannot read the posts: ', fault))"
+    numbered = classified.selectExpr("*", f"{fault} as fault", f"{copy} as copy")
+    return numbered.where(f"if(fault is null, copy = 1, {refusal})").drop("fault", "copy")
 
 
 def _least(column: str, frame: DataFrame) -> str:

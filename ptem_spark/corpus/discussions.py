@@ -106,5 +106,6 @@ class Discussions:
 
     def display_names(self) -> pa.Array:
         """Of each user, where the rows have `display_name`."""
-        first_rows = pc.index_in(self.user_ids, self._of_everyone("user_id"))
-        return self._of_everyone("display_name").take(first_rows)
+        names = self._of_everyone("display_name")
+        owners = self._of_everyone("user_id").filter(names.is_valid())
+        return names.drop_null().take(pc.index_in(self.user_ids, owners))

@@ -25,11 +25,20 @@ SUSPECT = (*NOBODY, *MISSING_OR_NAME, *DEFAULT_OR_USER)
 STANDS_OUT = 1.5
 
 
-def is_suspect(parsing: Parsing) -> Column:
+def _is_among(words: tuple[str, ...], exactly: tuple[str, ...]) -> Column:
     # Spark's lower() would take a second to load its Unicode tables.
-    words = "|".join(map(re.escape, SUSPECT))
-    known = F.col("owner_user_id").rlike(f"(?i)^({words})\\z")
-    return known | F.col("owner_user_id").isin(list(parsing.placeholder_owner))
+    known = F.col("owner_user_id").rlike(f"(?i)^({'|'.join(map(re.escape, words))})\\z")
+    return known | F.col("owner_user_id").isin(list(exactly))
+
+
+def is_suspect(parsing: Parsing) -> Column:
+    return _is_among(SUSPECT, parsing.placeholder_owner)
+
+
+def is_always_nobody(parsing: Parsing) -> Column:
+    """What `stands_for_nobody` says when nothing is known of the other owners."""
+    is_real = F.col("owner_user_id").isin(list(parsing.real_owner))
+    return _is_among(NOBODY, ("NULL", *parsing.placeholder_owner)) & ~is_real
 
 
 @dataclass(frozen=True)

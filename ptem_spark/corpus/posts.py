@@ -17,7 +17,8 @@ from ptem_spark.corpus import audit as audits
 from ptem_spark.corpus.audit import BAD_ROW, KEPT, LIVE, Audit, TableAudit
 from ptem_spark.corpus.boilerplate import Boilerplate, find_boilerplate
 from ptem_spark.corpus.languages import language_warnings
-from ptem_spark.corpus.screening import missing_questions, screen
+from ptem_spark.corpus.placeholders import is_always_nobody
+from ptem_spark.corpus.screening import missing_questions, screen, without_owners
 from ptem_spark.corpus.text import TextRules, tokenize, tokenize_titles
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, QUESTION, USER_FIELDS, VOTE_FIELDS
@@ -70,9 +71,8 @@ class Posts:
             tables["posts"] = self.frame.where(F.col("fate") == BAD_ROW)
         found = None
         for role, frame in tables.items():
-            rows = frame.where("problem is not null").select(
-                F.lit(role).alias("table"), "problem", "raw"
-            )
+            is_bad = f"fate = '{BAD_ROW}'" if role == "posts" else "problem is not null"
+            rows = frame.where(is_bad).select(F.lit(role).alias("table"), "problem", "raw")
             found = rows if found is None else found.union(rows)
         return found
 
@@ -175,14 +175,14 @@ def _textless(frame: DataFrame) -> DataFrame:
 
 
 def _tokenized(
-    posts: DataFrame, rules: TextRules | None, boilerplate: Boilerplate | None
+    classified: DataFrame, rules: TextRules | None, boilerplate: Boilerplate | None
 ) -> DataFrame:
     """While the boilerplate is still to be found, it has WORD_COLUMNS in place of `text`."""
     of_questions = {
         name: F.expr(f"if(fate = 'question', {name}, null)") for name in ("title", "tags")
     }
     body = f"if({HAS_TEXT}, body, null)"
-    classified = audits.classify(posts).withColumns(of_questions | {"body": F.expr(body)})
+    classified = classified.withColumns(of_questions | {"body": F.expr(body)})
     classified = classified.drop("deletion_date")
     if rules is None:
         return _textless(classified)
@@ -191,6 +191,16 @@ def _tokenized(
         return _mapped(classified, _textless(classified), step)
     like = classified.drop("body").selectExpr("*", *(f"string(null) as {c}" for c in WORD_COLUMNS))
     return _mapped(classified, like, partial(_tokenize, rules=rules))
+
+
+def lazy_posts(
+    forum: Forum, rules: TextRules, allow_bad_rows: bool, boilerplate: Boilerplate
+) -> Posts:
+    """New posts as a plan alone, which starts no job and caches nothing."""
+    checked = audits.checked_when_run(audits.classify(forum.posts), allow_bad_rows)
+    owned = without_owners(checked, is_always_nobody(forum.parsing))
+    frame = _tokenized(owned, rules, boilerplate if rules.finds_terms else Boilerplate())
+    return Posts(frame, Audit.assumed(), {}, forum.warnings, [], boilerplate)
 
 
 def _sample(frame: DataFrame, audit: Audit) -> tuple[pa.Array, pa.Array]:
@@ -240,7 +250,7 @@ def read_posts(
             caches.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist)
             return frame
 
-        posts, others = cached(_tokenized(forum.posts, rules, boilerplate)), {}
+        posts, others = cached(_tokenized(audits.classify(forum.posts), rules, boilerplate)), {}
         with passing_on_input_errors():
             audit = (screened := screen(posts, forum, allow_bad_rows)).audit
             for role, table, fields in (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ptem_spark.common.run_warnings import RunWarning, counted, warning
@@ -50,6 +50,16 @@ def _selection_warnings(forum: Forum, audit: Audit) -> list[RunWarning]:
     return found
 
 
+def without_owners(classified: DataFrame, is_nobody: Column) -> DataFrame:
+    loses_owner = is_nobody & F.col("fate").isin(*LIVE) & (F.col("post_type_id") == ANSWER)
+    return classified.withColumns(
+        {
+            "fate": F.when(loses_owner, "no_owner").otherwise(F.col("fate")),
+            "owner_user_id": F.when(~is_nobody, F.col("owner_user_id")),
+        }
+    )
+
+
 def screen(classified: DataFrame, forum: Forum, allow_bad_rows: bool) -> Screened:
     """Audits the posts, and sets aside stray dates and owners that stand for nobody."""
     parsing, frame, is_live = forum.parsing, classified, F.col("fate").isin(*LIVE)
@@ -71,14 +81,7 @@ def screen(classified: DataFrame, forum: Forum, allow_bad_rows: bool) -> Screene
         )
         warnings += doubts
     if placeholders:
-        is_nobody = F.col("owner_user_id").isin(placeholders)
-        loses_owner = is_nobody & is_live & (F.col("post_type_id") == ANSWER)
-        frame = frame.withColumns(
-            {
-                "fate": F.when(loses_owner, "no_owner").otherwise(F.col("fate")),
-                "owner_user_id": F.when(~is_nobody, F.col("owner_user_id")),
-            }
-        )
+        frame = without_owners(frame, F.col("owner_user_id").isin(placeholders))
     if frame is not classified:
         audit = audit_posts(frame, now, F.lit(False))
     return Screened(frame, audit, warnings, placeholders)

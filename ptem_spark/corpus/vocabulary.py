@@ -54,6 +54,14 @@ class Vocabulary:
         counts.sum_duplicates()
         return counts
 
+    def count_unknown(self, texts: pa.ListArray) -> Array:
+        """For each text, its distinct spellings that are of no word here."""
+        codes = texts.values.indices.to_numpy()
+        is_unknown = self.numbers_of(texts.values.dictionary)[codes] < 0
+        owners = np.repeat(np.arange(len(texts)), np.diff(texts.offsets.to_numpy()))
+        distinct = np.unique(owners[is_unknown] << 32 | codes[is_unknown])
+        return np.bincount(distinct >> 32, minlength=len(texts))
+
     def by_topic(self, topic_words: pa.Table) -> Array:
         """A run's probabilities, by word and topic."""
         topics = topic_words["topic"].to_numpy()

@@ -1,16 +1,15 @@
 """What Spark says of its executors."""
 
 import re
-import time
 
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkContext
-from pyspark.errors import PythonException
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
 
 from ptem_spark.engines.base import EngineLost, NoRelay, Unreachable
-from ptem_spark.spark.private import count_slots
+from ptem_spark.spark.cluster import is_on, is_remote
 
-TASK_FAILURES = Py4JJavaError, PythonException
+TASK_FAILURES = Py4JJavaError, PySparkException
 PYTHON_ERROR = re.compile(r"^(?:\w+\.)*([A-Z]\w+): (.*)", re.M)
 ENCRYPTION_SETTINGS = (
     "spark.network.crypto.enabled",
@@ -20,26 +19,12 @@ ENCRYPTION_SETTINGS = (
 )
 
 
-def is_on(context: SparkContext, setting: str) -> bool:
-    return context.getConf().get(setting, "false").strip().lower() == "true"
+def encrypts_traffic(spark: SparkSession) -> bool:
+    """A Connect client is outside the cluster's network, so its channel is always encrypted."""
+    return is_remote(spark) or any(is_on(spark, name) for name in ENCRYPTION_SETTINGS)
 
 
-def encrypts_traffic(context: SparkContext) -> bool:
-    return any(is_on(context, setting) for setting in ENCRYPTION_SETTINGS)
-
-
-def wait_for_slots(context: SparkContext, timeout: float) -> int:
-    deadline = time.monotonic() + timeout
-    while not (slots := count_slots(context)):
-        if time.monotonic() > deadline:
-            raise TimeoutError(
-                f"The cluster gave this job no executor in {timeout:g} s (--timeout)."
-            )
-        time.sleep(0.2)
-    return slots
-
-
-def explain_failure(error: Py4JJavaError | PythonException) -> Exception:
+def explain_failure(error: Py4JJavaError | PySparkException) -> Exception:
     """The error that a task's Python raised, which a retry would repeat, or else a lost engine."""
     report = str(error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error)
     _, _, trace = report.partition("Traceback (most recent call last)")

@@ -1,15 +1,19 @@
 """A quick look at the executors before any work, so that a bad set-up fails with its cause."""
 
-import os
+import secrets
+import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 from importlib import metadata
 
-from pyspark import SparkContext
+from pyspark.sql import SparkSession
 
-from ptem_spark.engines.executors import TASK_FAILURES, explain_failure, is_on, wait_for_slots
+from ptem_spark.engines.executors import TASK_FAILURES, explain_failure
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
+from ptem_spark.spark.cluster import count_cores, is_on, wait_for_slots
+from ptem_spark.spark.tasks import run_tasks
 
 PACKAGES = ("ptem-spark", "numpy", "scipy", "numba", "pyarrow", "pandas", "regex", "webencodings")
 
@@ -18,62 +22,57 @@ def driver_versions() -> dict[str, str]:
     return {package: metadata.version(package) for package in PACKAGES}
 
 
-def _inspector(
-    versions: dict[str, str], readable: dict[str, str], writable: dict[str, str]
-) -> Callable[[int], list[str]]:
-    # A nested function travels by value, so it runs even where this package is missing.
-    def inspect(task: int) -> list[str]:
-        import socket
+class OtherPackages(InputError):
+    """The executors' Python cannot run the driver's code."""
 
-        faults = []
-        for package, wanted in versions.items():
-            try:
-                found = metadata.version(package)
-            except metadata.PackageNotFoundError:
-                found = "none"
-            if found != wanted:
-                faults.append(f"has {package} {found} where the driver has {wanted}")
-        if not faults:
-            from ptem_spark.files import location as files
 
-            for name, uri in readable.items():
-                if not files.Location(uri).exists():
-                    faults.append(
-                        f"cannot see {name}, {uri}: put it on storage that all hosts share"
-                    )
-            for name, uri in writable.items():
-                trial = files.Location(f"{uri}/probe-{task}-{os.getpid()}")
-                try:
-                    trial.write(b"")
-                    trial.delete()
-                except OSError as error:
-                    faults.append(f"cannot write to {name}, {uri}: {error}")
-        return [f"An executor on {socket.gethostname()} {fault}." for fault in faults]
+def _other_packages(versions: dict[str, str]) -> Iterator[str]:
+    for package, wanted in versions.items():
+        found = next((own.version for own in metadata.distributions(name=package)), "none")
+        if found != wanted:
+            yield f"has {package} {found} where the driver has {wanted}"
 
-    return inspect
+
+def _unreachable(readable: dict[str, Location], writable: dict[str, Location]) -> Iterator[str]:
+    for name, location in readable.items():
+        if not location.exists():
+            yield f"cannot see {name}, {location}: put it on storage that all hosts share"
+    for name, location in writable.items():
+        trial = location / f"probe-{secrets.token_hex(8)}"
+        try:
+            trial.write(b"")
+            trial.delete()
+        except OSError as error:
+            yield f"cannot write to {name}, {location}: {error}"
+
+
+def _faults(
+    task: int, versions: dict[str, str], places: tuple[dict[str, Location], dict[str, Location]]
+) -> tuple[bool, list[str]]:
+    """Also says whether they are of the packages."""
+    packages = list(_other_packages(versions))
+    faults = packages or _unreachable(*places)
+    return bool(packages), [f"An executor on {socket.gethostname()} {own}." for own in faults]
 
 
 def probe(
-    context: SparkContext,
+    spark: SparkSession,
     readable: dict[str, Location],
     writable: dict[str, Location],
     timeout: float,
 ) -> None:
     """Each location is keyed by what a message should call it."""
-    if not is_on(context, "spark.dynamicAllocation.enabled"):
-        wait_for_slots(context, timeout)
-    inspect = _inspector(
-        driver_versions(),
-        {name: location.uri for name, location in readable.items()},
-        {name: location.uri for name, location in writable.items()},
-    )
-    tasks = context.defaultParallelism
+    if not is_on(spark, "spark.dynamicAllocation.enabled"):
+        wait_for_slots(spark, timeout)
+    inspect = partial(_faults, versions=driver_versions(), places=(readable, writable))
     try:
-        faults = sorted(set(context.parallelize(range(tasks), tasks).flatMap(inspect).collect()))
+        found = run_tasks(spark, inspect, range(count_cores(spark)))
     except TASK_FAILURES as error:
         python = ".".join(map(str, sys.version_info[:2]))
-        faults = [
-            f"The executors cannot run Python {python} as the driver does. {explain_failure(error)}"
-        ]
-    if faults:
-        raise InputError(" ".join(faults[:8]))
+        raise OtherPackages(
+            f"The executors cannot run Python {python} and ptem-spark as the driver does. "
+            f"{explain_failure(error)}"
+        ) from error
+    if faults := sorted({fault for _, own in found for fault in own}):
+        kind = OtherPackages if any(of_packages for of_packages, _ in found) else InputError
+        raise kind(" ".join(faults[:8]))

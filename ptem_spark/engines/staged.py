@@ -6,13 +6,13 @@ Shared counts and large results are files too, which spares the driver's JVM and
 """
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import pyarrow as pa
-from pyspark import Broadcast, SparkContext
+from pyspark.sql import SparkSession
 
 from ptem_spark.common.arrays import Arrays
 from ptem_spark.engines import messages
@@ -21,7 +21,8 @@ from ptem_spark.engines.counts import SharedCounts
 from ptem_spark.engines.executors import TASK_FAILURES, explain_failure
 from ptem_spark.files.ipc import read_arrays, write_arrays
 from ptem_spark.files.location import Location
-from ptem_spark.spark.workers import lighten_worker
+from ptem_spark.spark.cluster import count_cores
+from ptem_spark.spark.tasks import run_tasks
 
 VERSIONS_KEPT = 2
 LONGEST_LOG = 16
@@ -69,34 +70,37 @@ def _step_shard(
     return result
 
 
+def _parcel(message: pa.Buffer, folder: Location) -> bytes | Location:
+    if message.size <= LARGEST_COLLECTED:
+        return bytes(message.to_pybytes())
+    (file := folder / secrets.token_hex(8)).write(message)
+    return file
+
+
+def _opened(parcel: bytes | Location) -> pa.Buffer:
+    return parcel.map() if isinstance(parcel, Location) else pa.py_buffer(parcel)
+
+
 def _work(
-    groups: Iterator[list[int]],
+    group: list[int],
     work: Callable[..., Results],
-    shared: Broadcast[dict[str, Shared]],
+    command: bytes | Location,
     log: _Log | None,
-    results: Location,
-) -> Iterator[bytes | Location]:
-    lighten_worker()
-    sums, values = Sums(), shared.value | (log.counts() if log else {})
-    for number in (number for group in groups for number in group):
-        sums.add(number, work(number, **values))
-    if (message := messages.encode_sums(sums)).size <= LARGEST_COLLECTED:
-        yield message.to_pybytes()
-    else:
-        (file := results / secrets.token_hex(8)).write(message)
-        yield file
+    parcels: Location,
+) -> bytes | Location:
+    sums, values = Sums(), messages.CommandReader().decode(_opened(command)).shared
+    for number in group:
+        sums.add(number, work(number, **values, **(log.counts() if log else {})))
+    return _parcel(messages.encode_sums(sums), parcels)
 
 
 def _sum_of(parts: list[bytes | Location]) -> Sums:
-    return Sums.merged(
-        messages.decode_sums(part.map() if isinstance(part, Location) else pa.py_buffer(part))
-        for part in parts
-    )
+    return Sums.merged(messages.decode_sums(_opened(part)) for part in parts)
 
 
 class StagedEngine:
-    def __init__(self, context: SparkContext, program: Program, scratch: Location) -> None:
-        self._context, self._program = context, program
+    def __init__(self, spark: SparkSession, program: Program, scratch: Location) -> None:
+        self._spark, self._program = spark, program
         self._folder, self._version = scratch / f"staged-{secrets.token_hex(4)}", 0
         self._log, self._writer = _Log(self._folder / "counts"), messages.CommandWriter()
 
@@ -114,20 +118,19 @@ class StagedEngine:
         self, each: Callable[..., Results], groups: list[list[int]], shared: dict[str, Shared]
     ) -> Results:
         counts = {name: own for name, own in shared.items() if isinstance(own, SharedCounts)}
-        values = self._context.broadcast({n: own for n, own in shared.items() if n not in counts})
-        log, results = self._logged(dict(counts)) if counts else None, self._folder / "results"
-        work = partial(_work, work=each, shared=values, log=log, results=results)
+        others = messages.Command("", {n: own for n, own in shared.items() if n not in counts})
+        log, parcels = self._logged(dict(counts)) if counts else None, self._folder / "parcels"
+        command = _parcel(messages.CommandWriter().encode(others), parcels)
+        work = partial(_work, work=each, command=command, log=log, parcels=parcels)
         try:
-            parts = self._context.parallelize(groups, len(groups)).mapPartitions(work).collect()
+            parts = run_tasks(self._spark, work, groups)
         except TASK_FAILURES as error:
             raise explain_failure(error) from error
-        finally:
-            values.destroy()
         with ThreadPoolExecutor(SUMS_AT_ONCE) as pool:
             shares = (parts[start::SUMS_AT_ONCE] for start in range(SUMS_AT_ONCE))
             total = Sums.total(pool.map(_sum_of, shares))
-        if any(isinstance(part, Location) for part in parts):
-            results.delete()
+        if any(isinstance(part, Location) for part in (command, *parts)):
+            parcels.delete()
         return total
 
     def run(self, step: Step, /, **shared: Shared) -> Results:
@@ -135,7 +138,7 @@ class StagedEngine:
         each = partial(
             _step_shard, replace(self._program, steps=()), step, self._folder, self._version
         )
-        total = self._in_tasks(each, self._program.groups(self._context.defaultParallelism), shared)
+        total = self._in_tasks(each, self._program.groups(count_cores(self._spark)), shared)
         self._version += 1
         return total
 

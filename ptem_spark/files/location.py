@@ -1,45 +1,36 @@
 """Files and folders named by a path or URI. The store and scratch are reached only through here."""
 
+import getpass
 import json
 import os
+import posixpath
 import re
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
-from ptem_spark.errors import InputError, refuse_credentials
+from ptem_spark.errors import refuse_credentials
+from ptem_spark.files import access
 
 LOCAL = fs.LocalFileSystem()
-
-
-class UnknownFileSystem(InputError):
-    """Arrow has no driver for a URI's scheme, or cannot load it."""
-
-
-@cache
-def _remote(scheme: str, authority: str) -> tuple[fs.FileSystem, str]:
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if scheme == "s3" and endpoint:
-        # Without a region, the client would ask Amazon for one.
-        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION", "us-east-1")
-        return fs.S3FileSystem(endpoint_override=endpoint, region=region), authority
-    try:
-        filesystem, root = fs.FileSystem.from_uri(f"{scheme}://{authority}/")
-    except (pa.ArrowException, OSError) as error:
-        raise UnknownFileSystem(f"Cannot open a {scheme}:// location: {error}") from error
-    return filesystem, root.rstrip("/")
+URI = re.compile(r"([A-Za-z][\w+.-]*):(?://([^/]*)|(?=/))(.*)", re.S)
 
 
 def undrafted(path: str) -> str:
     """For the draft that a killed `write` leaves, the path that it was to have."""
     return re.sub(r"(^|/)\.([^/]+)\.[0-9a-f]{32}$", r"\1\2", path)
+
+
+def _received(uri: str, ways: dict[str, access.Way]) -> Location:
+    access.learn(ways)
+    return Location(uri)
 
 
 @dataclass(frozen=True)
@@ -50,10 +41,28 @@ class Location:
 
     @classmethod
     def of(cls, name: str | os.PathLike[str]) -> Location:
-        text = refuse_credentials(os.fspath(name))
+        """What Spark takes the name to mean. A `Path` is always on this machine's disk."""
+        text, default = refuse_credentials(os.fspath(name)), access.default_root()
         if text.startswith("file:"):
             return cls(os.path.abspath(unquote(urlsplit(text).path)))
-        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
+        if parts := URI.fullmatch(text):
+            root, path = f"{parts[1]}://{parts[2] or ''}", parts[3]
+            is_default = default and not parts[2] and default.startswith(root)
+            return cls(f"{default if is_default else root}{path.rstrip('/')}")
+        if not default or isinstance(name, os.PathLike):
+            return cls(os.path.abspath(os.path.expanduser(text)))
+        if not text.startswith("/"):
+            user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+            text = f"{getattr(access.file_system(default)[0], 'home', f'/user/{user}')}/{text}"
+        return cls(f"{default}/{posixpath.normpath(text).lstrip('/')}".rstrip("/"))
+
+    @property
+    def qualified(self) -> str:
+        """A name that `of` reads as this very location, whatever the default file system is."""
+        return Path(self.uri).as_uri() if self.is_local else self.uri
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.uri, access.ways())
 
     def __truediv__(self, name: str) -> Location:
         return Location(f"{self.uri}/{name}")
@@ -73,12 +82,17 @@ class Location:
     def is_local(self) -> bool:
         return self.uri.startswith("/")
 
-    def resolve(self) -> tuple[fs.FileSystem, str]:
+    @property
+    def has_folders(self) -> bool:
+        """Arrow's object stores have none, and show an upload whole or not at all."""
+        return self.is_local or not isinstance(self.resolve()[0], fs.FileSystem)
+
+    def resolve(self) -> tuple[Any, str]:
         if self.is_local:
             return LOCAL, self.uri
         scheme, _, rest = self.uri.partition("://")
         authority, _, path = rest.partition("/")
-        filesystem, root = _remote("s3" if scheme == "s3a" else scheme, authority)
+        filesystem, root = access.file_system(f"{scheme}://{authority}")
         return filesystem, f"{root}/{path}".rstrip("/") or "/"
 
     def info(self) -> fs.FileInfo:
@@ -96,15 +110,22 @@ class Location:
         listing = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return [self / name for name in sorted(info.base_name for info in listing)]
 
-    def files(self, *, hidden: bool = False) -> list[str]:
-        """The path from here to each file below."""
+    def _below(self) -> dict[str, fs.FileInfo]:
         filesystem, path = self.resolve()
         try:
             listing = filesystem.get_file_info(fs.FileSelector(path, True, recursive=True))
         except FileNotFoundError, NotADirectoryError:
-            return []
-        shown = (i for i in listing if i.is_file and (hidden or not i.base_name.startswith(".")))
-        return sorted(info.path[len(path) + 1 :] for info in shown)
+            return {}
+        return {info.path[len(path) + 1 :]: info for info in listing if info.is_file}
+
+    def files(self, *, hidden: bool = False) -> list[str]:
+        """The path from here to each file below."""
+        below = self._below().items()
+        return sorted(name for name, info in below if hidden or not info.base_name.startswith("."))
+
+    def size(self) -> int:
+        """The bytes of all files below."""
+        return sum(info.size for info in self._below().values())
 
     def open(self) -> pa.NativeFile:
         filesystem, path = self.resolve()
@@ -128,29 +149,29 @@ class Location:
 
     def write(self, content: bytes | pa.Buffer, *, durable: bool = False) -> None:
         """Replace the file whole. With `durable`, a local file also survives a power cut."""
-        if not self.is_local:
+        if not self.has_folders:
             with self.create() as stream:
                 stream.write(content)
             return
-        # An object store shows an upload whole or not at all. This gives a disk the same habit.
-        draft = Path(self.parent.uri, f".{self.name}.{uuid.uuid4().hex}")
-        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.parent / f".{self.name}.{uuid.uuid4().hex}"
         try:
-            with draft.open("wb") as file:
-                file.write(content)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            draft.replace(self.uri)
-        finally:
-            draft.unlink(missing_ok=True)
+            with draft.create() as stream:
+                stream.write(content)
+                if durable and self.is_local:
+                    os.fsync(stream.fileno())
+            filesystem, path = draft.resolve()
+            filesystem.move(path, self.resolve()[1])
+        except BaseException:
+            with suppress(OSError):
+                draft.delete()
+            raise
 
     def write_json(self, content: object) -> None:
         self.write((json.dumps(content, indent=2, allow_nan=False) + "\n").encode(), durable=True)
 
     def copy_to(self, target: Location) -> None:
         """A file, within one file system."""
-        if self.is_local:
+        if self.has_folders:
             target.write(self.map(), durable=True)
         else:
             filesystem, path = self.resolve()
@@ -159,8 +180,8 @@ class Location:
     def move_to(self, target: Location) -> None:
         """A file, within one file system. On an object store this is a copy."""
         filesystem, path = self.resolve()
-        if target.is_local:
-            filesystem.create_dir(target.parent.uri)
+        if target.has_folders:
+            filesystem.create_dir(target.parent.resolve()[1])
         filesystem.move(path, target.resolve()[1])
 
     def delete(self) -> None:
@@ -177,7 +198,9 @@ class Location:
                 (self / name).parent.delete_if_empty()
 
     def delete_if_empty(self) -> None:
-        """Object stores have no empty folders to remove."""
-        if self.is_local:
-            with suppress(OSError):
+        with suppress(OSError):
+            if self.is_local:
                 os.rmdir(self.uri)
+            elif self.has_folders and self.is_folder() and not self.children():
+                filesystem, path = self.resolve()
+                filesystem.delete_file(path)

@@ -13,13 +13,17 @@ from ptem_spark.files.location import Location
 PART = re.compile(r"part-\d{5,}(-\d{5,})?\.parquet")
 
 
-def write_part(folder: Location, part: int, table: pa.Table, piece: int | None = None) -> None:
+def write_file(file: Location, table: pa.Table) -> None:
     sink = pa.BufferOutputStream()
     # Estimates hardly repeat, so a dictionary of them would be built only to be thrown away.
     repeating = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
     pq.write_table(table, sink, use_dictionary=repeating, write_page_checksum=True)
+    file.write(sink.getvalue(), durable=True)
+
+
+def write_part(folder: Location, part: int, table: pa.Table, piece: int | None = None) -> None:
     name = f"part-{part:05d}" + ("" if piece is None else f"-{piece:05d}")
-    (folder / f"{name}.parquet").write(sink.getvalue(), durable=True)
+    write_file(folder / f"{name}.parquet", table)
 
 
 def parts_of(folder: Location) -> list[Location]:

@@ -9,17 +9,13 @@ from ptem_spark.files.location import Location
 DONE = ".done"
 
 
-def _size(folder: Location) -> int:
-    return sum((folder / name).info().size for name in folder.files())
-
-
 def _finished(root: Location) -> list[Location]:
     marks = (child.name for child in root.children() if child.name.endswith(DONE))
     return [root / name.removesuffix(DONE) for name in marks]
 
 
 def finished(root: Location, key: str, size: int) -> Location | None:
-    found = (own for own in _finished(root) if own.name.startswith(key) and _size(own) == size)
+    found = (own for own in _finished(root) if own.name.startswith(key) and own.size() == size)
     return next(found, None)
 
 
@@ -31,7 +27,7 @@ def filling(root: Location, key: str) -> Iterator[Location]:
 
 def keep_finished(root: Location, from_size: int = 0) -> None:
     """Deletes the rest. No job may be at work in `root`."""
-    kept = {folder.name for folder in _finished(root) if _size(folder) >= from_size}
+    kept = {folder.name for folder in _finished(root) if folder.size() >= from_size}
     for child in root.children():
         if child.name.removesuffix(DONE) not in kept:
             child.delete()

@@ -82,7 +82,7 @@ class Trials:
         engine = partial(LocalEngine, shard_program(self._model), 1)
         with (
             tempfile.TemporaryDirectory() as folder,
-            closing(Stages(engine, Location.of(folder))) as stages,
+            closing(Stages(engine, Location(folder))) as stages,
         ):
             return arrays_of(
                 ChainRunner(self._model, stages).run_trial(int(topic_counts[number])).assessment

@@ -2,6 +2,7 @@
 
 from ptem_spark.ml.estimators import PTEM, AuthorRecipientTopic, AuthorTopic, CorrelatedAuthorTopic
 from ptem_spark.ml.models import AuthorTopicModel, PTEMModel
+from ptem_spark.spark.packing import ship_environment
 
 __all__ = [
     "PTEM",
@@ -10,4 +11,5 @@ __all__ = [
     "AuthorTopicModel",
     "CorrelatedAuthorTopic",
     "PTEMModel",
+    "ship_environment",
 ]

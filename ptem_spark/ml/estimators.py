@@ -11,10 +11,18 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from ptem_spark.errors import InputError
-from ptem_spark.ml.models import AuthorTopicModel, PTEMModel, RunModel, raise_warnings
+from ptem_spark.files.location import Location
+from ptem_spark.ml.models import (
+    AuthorTopicModel,
+    OutputColumns,
+    PTEMModel,
+    RunModel,
+    raise_warnings,
+)
 from ptem_spark.ml.params import SettingParams
 from ptem_spark.pipeline.fit import fit_frames
 from ptem_spark.settings import Execution, ModelName, Settings
+from ptem_spark.spark.cluster import is_remote, setting
 from ptem_spark.spark.settings import is_on_this_machine
 from ptem_spark.store.store import open_run
 
@@ -43,19 +51,23 @@ class TopicEstimator[Fitted: RunModel](
     def _store(self, dataset: DataFrame) -> str:
         if store := self._chosen(Storing).store:
             return store
-        if not is_on_this_machine(dataset.sparkSession.sparkContext.master):
+        spark = dataset.sparkSession
+        if is_remote(spark) or not is_on_this_machine(setting(spark, "spark.master")):
             raise InputError(
                 "On a cluster, set store to a folder or URI that every executor can reach."
             )
         folder = tempfile.mkdtemp(prefix="ptem-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        return folder
+        return Location(folder).qualified
 
     def fitTables(self, posts: DataFrame, **others: DataFrame) -> Fitted:
         """Like `fit`, with `questions`, `votes` or `users` as DataFrames too."""
         if unknown := others.keys() - {"questions", "votes", "users"}:
             raise InputError(f"There is no table {min(unknown)}. Give questions, votes or users.")
-        settings, execution = self._chosen(Settings, model=self._model), self._chosen(Execution)
+        settings, execution = (
+            self._chosen(Settings, model=self._model),
+            self._chosen(Execution, remote=None),
+        )
         storing, store = self._chosen(Storing), self._store(posts)
         outcome = fit_frames(
             {"posts": posts} | others,
@@ -66,36 +78,57 @@ class TopicEstimator[Fitted: RunModel](
             allow_shrink=storing.allow_shrink,
         )
         raise_warnings(outcome.run.record.warnings)
-        return self._fitted(open_run(store, outcome.run.id))
+        return self._copyValues(self._fitted(open_run(store, outcome.run.id)))
 
     def _fit(self, dataset: DataFrame) -> Fitted:
         return self.fitTables(dataset)
 
 
 TopicEstimator.declare(Settings, leave_out=("model", "format"))
-TopicEstimator.declare(Execution, leave_out=("master", "conf"))
+TopicEstimator.declare(Execution, leave_out=("master", "remote", "conf"))
+TopicEstimator.declare(OutputColumns)
 TopicEstimator.declare(Storing)
 
 
 class PTEM(TopicEstimator[PTEMModel]):
-    """Topics, topical expertise and the effect of popularity on votes."""
+    """Topics, topical expertise and the effect of popularity on votes.
+
+    Each flag of `ptem fit` is a Param in camel case, and `explainParams()` describes them.
+
+    >>> model = PTEM(topics=4, seed=7, topicCol="subject").fit(posts)
+    >>> model.table("experts").where("rank = 1").select("topic", "user_id").show()
+    >>> model.transform(posts).select("id", "subject", "expected_votes").show(5)
+    """
 
     _model, _fitted = "ptem", PTEMModel
 
 
 class CorrelatedAuthorTopic(TopicEstimator[AuthorTopicModel]):
-    """Topics and authority of (asker, responder) pairs, with a prior that favours best answers."""
+    """Topics and authority of (asker, responder) pairs, with a prior that favours best answers.
+
+    >>> model = CorrelatedAuthorTopic(topics=4).fit(posts)
+    >>> model.table("best_interactions").where("rank = 1").show()
+    >>> model.route(posts.where("post_type_id = 1").limit(2), top=3).show()
+    """
 
     _model, _fitted = "cat", AuthorTopicModel
 
 
 class AuthorRecipientTopic(TopicEstimator[AuthorTopicModel]):
-    """Topics of (asker, responder) pairs."""
+    """Topics of (asker, responder) pairs.
+
+    >>> model = AuthorRecipientTopic(topics=4).fit(posts)
+    >>> model.table("interactions").select("asker_id", "responder_id", "topic").show(5)
+    """
 
     _model, _fitted = "art", AuthorTopicModel
 
 
 class AuthorTopic(TopicEstimator[AuthorTopicModel]):
-    """Topics of authors."""
+    """Topics of authors.
+
+    >>> model = AuthorTopic(topics=4).fit(posts)
+    >>> model.table("top_authors").where("rank = 1").show()
+    """
 
     _model, _fitted = "at", AuthorTopicModel

@@ -4,17 +4,20 @@ import json
 import warnings
 from typing import Any, Self
 
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 from pyspark.ml import Model
 from pyspark.ml.util import DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ptem_spark.common.run_warnings import RunWarning
-from ptem_spark.corpus.posts import Posts
+from ptem_spark.corpus.posts import Posts, lazy_posts
+from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.ml.params import validated
-from ptem_spark.pipeline.applying import new_posts, read_as_fitted
+from ptem_spark.ml.params import SettingParams, validated
+from ptem_spark.pipeline.applying import boilerplate_of, new_posts, read_as_fitted
 from ptem_spark.pipeline.classify import answer_topics, question_topics
 from ptem_spark.pipeline.frames import run_frame
 from ptem_spark.pipeline.route import routed
@@ -22,6 +25,7 @@ from ptem_spark.pipeline.score import scored, scoring_warnings
 from ptem_spark.results.run import Run
 from ptem_spark.settings import Parsing, Routing
 from ptem_spark.sources.posts import Forum, Purpose, post_id_of
+from ptem_spark.spark.file_systems import follow
 from ptem_spark.store.store import Store, open_run
 
 KEY = "_ptem_id"
@@ -38,6 +42,7 @@ class _Writer(MLWriter):
         self._model = model
 
     def save(self, path: str) -> None:
+        follow(self.sparkSession)
         target, source = Location.of(path), self._model.run.folder
         if self.shouldOverwrite and f"{source}/".startswith(f"{target}/"):
             raise InputError(f"The model's own run is in {path}, which overwriting would delete.")
@@ -48,12 +53,11 @@ class _Writer(MLWriter):
                 f"{path} has content that is no part of a saved model, such as {others[0]}. "
                 "Overwriting would delete it."
             )
-        super().save(path)
-
-    def saveImpl(self, path: str) -> None:
+        target.delete()
         # A PipelineModel finds a stage's class in this metadata.
-        DefaultParamsWriter.saveMetadata(self._model, path, self.sc)
-        Store(Location.of(path)).adopt(self._model.run)
+        metadata = DefaultParamsWriter._get_metadata_to_save(self._model, self.sparkSession)
+        Store(target).adopt(self._model.run)
+        (target / "metadata" / "part-00000").write(f"{metadata}\n".encode(), durable=True)
 
 
 class _Reader(MLReader[Any]):
@@ -62,14 +66,25 @@ class _Reader(MLReader[Any]):
         self._kind = kind
 
     def load(self, path: str) -> RunModel:
+        follow(self.sparkSession)
         model = self._kind(open_run(path))
         metadata = Location.of(path) / "metadata"
         for name in (name for name in metadata.files() if name.startswith("part-")):
-            model._resetUid(json.loads((metadata / name).read())["uid"])
+            saved = json.loads((metadata / name).read())
+            model._resetUid(saved["uid"]).setParams(**saved["paramMap"])
         return model
 
 
-class RunModel(Model, MLReadable[Any], MLWritable):
+class OutputColumns(BaseModel, use_attribute_docstrings=True):
+    topic_col: str = "topic"
+    """The name of the column of topics that `transform` adds."""
+    topic_probability_col: str = "topic_probability"
+    """The name of the column of their probabilities."""
+    expected_votes_col: str = "expected_votes"
+    """The name of the column of expected votes, which only PTEM adds."""
+
+
+class RunModel(Model, SettingParams, MLReadable[Any], MLWritable):
     """`load` also opens a store that the command line wrote."""
 
     def __init__(self, run: Run) -> None:
@@ -101,24 +116,39 @@ class RunModel(Model, MLReadable[Any], MLWritable):
             dataset.sparkSession, {"posts": dataset}, self.run, purpose, Parsing()
         )
 
-    def _posts(self, forum: Forum) -> Posts:
-        with new_posts(forum, self.run, self.run.settings.allow_bad_rows) as posts:
-            raise_warnings(posts.warnings)
-            return posts
+    def _lazy(self, forum: Forum) -> Posts:
+        settings = self.run.settings
+        raise_warnings(forum.warnings)
+        return lazy_posts(
+            forum, TextRules.of(settings), settings.allow_bad_rows, boilerplate_of(self.run)
+        )
 
     def route(self, questions: DataFrame, **routing: Any) -> DataFrame:
-        """Likely best answerers. Takes `top`, `activeWithin`, `exclude` and `maxPerUser`."""
-        posts = self._posts(self._forum(questions, "route"))
-        return routed(posts, self.run, validated(Routing, routing))
+        """Likely best answerers. It takes `ptem route`'s settings in camel case, such as `top`."""
+        forum = self._forum(questions, "route")
+        with new_posts(forum, self.run, self.run.settings.allow_bad_rows) as posts:
+            raise_warnings(posts.warnings)
+            return routed(posts, self.run, validated(Routing, routing))
 
     def _joined(self, dataset: DataFrame, results: DataFrame, forum: Forum) -> DataFrame:
         """`results` has the posts' ids in its first column."""
-        key, *added = results.columns
-        if clashing := {name.lower() for name in dataset.columns}.intersection(added):
-            raise InputError(f"The DataFrame already has a column {min(clashing)}. Rename it.")
+        (key, *added), given = results.columns, self._chosen(OutputColumns)
+        names, taken = (
+            [getattr(given, f"{own}_col") for own in added],
+            set(map(str.lower, dataset.columns)),
+        )
+        for own, name in zip(added, names, strict=True):
+            if name.lower() in taken:
+                raise InputError(
+                    f"The DataFrame already has a column {name}. Rename it, or set {to_camel(own)}Col."
+                )
+            taken.add(name.lower())
         keyed = dataset.withColumn(KEY, post_id_of(dataset, forum))
-        results = results.select(F.col(key).cast("string").alias(KEY), *added)
+        results = results.select(F.col(key).cast("string"), *added).toDF(KEY, *names)
         return keyed.join(results, KEY, "left").drop(KEY)
+
+
+RunModel.declare(OutputColumns)
 
 
 class PTEMModel(RunModel):
@@ -127,7 +157,7 @@ class PTEMModel(RunModel):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         forum = self._forum(dataset, "score")
         raise_warnings(scoring_warnings(self.run))
-        scores = scored(posts := self._posts(forum), self.run, unseen_only=False).selectExpr(
+        scores = scored(posts := self._lazy(forum), self.run, unseen_only=False).selectExpr(
             "string(answer_id) as id", "topic", "topic_probability", "expected_votes"
         )
         both = scores.unionByName(question_topics(posts, self.run), allowMissingColumns=True)
@@ -138,6 +168,6 @@ class AuthorTopicModel(RunModel):
     """`transform` adds each question's and answer's `topic` and `topic_probability`, by its words."""
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        posts = self._posts(forum := self._forum(dataset, "route"))
+        posts = self._lazy(forum := self._forum(dataset, "route"))
         both = question_topics(posts, self.run).union(answer_topics(posts, self.run))
         return self._joined(dataset, both, forum)

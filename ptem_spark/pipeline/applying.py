@@ -17,6 +17,7 @@ from ptem_spark.settings import Execution, Parsing
 from ptem_spark.sources.layout import Layout
 from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
 from ptem_spark.store.drafts import Draft
+from ptem_spark.store.forgotten import forgotten_users
 
 INHERITED = ("encoding", "date_order", "real_owner")
 """These tell how the site spells its posts. Which of them a fit chose is no matter for new ones."""
@@ -39,13 +40,18 @@ def read_as_fitted(
     purpose: Purpose,
     given: Parsing,
 ) -> Forum:
-    return read_forum(spark, tables, parsing_as_fitted(run, given), purpose, run.settings.column)
+    forgotten = forgotten_users(run.store) if purpose == "update" else frozenset()
+    parsing = parsing_as_fitted(run, given)
+    return read_forum(spark, tables, parsing, purpose, run.settings.column, forgotten)
+
+
+def boilerplate_of(run: Run) -> Boilerplate:
+    """New posts lose the run's, so that a post's words never depend on the other new ones."""
+    return Boilerplate.from_rows(run.rows(BOILERPLATE))
 
 
 def new_posts(forum: Forum, run: Run, allow_bad_rows: bool) -> AbstractContextManager[Posts]:
-    """They lose the run's boilerplate, so that a post's words never depend on the other new ones."""
-    boilerplate = Boilerplate.from_rows(run.rows(BOILERPLATE))
-    return read_posts(forum, TextRules.of(run.settings), allow_bad_rows, boilerplate)
+    return read_posts(forum, TextRules.of(run.settings), allow_bad_rows, boilerplate_of(run))
 
 
 @contextmanager

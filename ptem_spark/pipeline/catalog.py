@@ -1,27 +1,38 @@
 """Copies a run's tables into a catalog's database, each as one partition named by the run's id."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
+import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from ptem_spark.common.progress import log
 from ptem_spark.errors import InputError, first_line
 from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.pipeline.frames import run_frame
+from ptem_spark.pipeline.opening import connector_settings
+from ptem_spark.results.erasure import DECIDING, Erasure
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import PRIVATE, PUBLIC
-from ptem_spark.settings import Publishing
+from ptem_spark.settings import Execution, Publishing
 from ptem_spark.sources.names import quoted
+from ptem_spark.spark.session import spark_session
+from ptem_spark.store.store import Store
 
 MARK = "ptem.table"
 """The property of every table that a job may write."""
 MARKED = f"tblproperties ('{MARK}' = 'true')"
-RUNS = "runs"
+RUNS, CURRENT = "runs", "current_run"
 UNMARKED_RUNS_COLUMNS = ["created_at", "model", "topics", "converged", "run_id"]
+
+
+def session(publishing: Publishing, execution: Execution) -> AbstractContextManager[SparkSession]:
+    """For a job that reads no posts. The database may have Delta tables, whatever the flags say."""
+    return spark_session(execution, None, connector_settings(None, publishing), may_read_delta=True)
 
 
 def _database(publishing: Publishing) -> str:
@@ -76,7 +87,7 @@ def open_database(spark: SparkSession, publishing: Publishing, names: Iterable[s
     with _naming_the_cause(publishing):
         spark.sql(f"create database if not exists {_database(publishing)}")
         earlier = _left_unmarked(spark, publishing)
-        tables = {name: _table(publishing, name) for name in (*names, RUNS)}
+        tables = {name: _table(publishing, name) for name in (*names, RUNS, CURRENT)}
         if others := [n for n, t in tables.items() if t not in earlier and _is_unmarked(spark, t)]:
             raise InputError(
                 f"The database {publishing.publish_to} has tables that ptem did not make: "
@@ -111,8 +122,18 @@ def _replace_partition(frame: DataFrame, table: str, run_id: str, table_format: 
     )
 
 
+def make_current(spark: SparkSession, run: Run, publishing: Publishing) -> None:
+    table = _table(publishing, CURRENT)
+    with _naming_the_cause(publishing):
+        spark.sql(
+            f"create table if not exists {table} (run_id string) "
+            f"using {publishing.publish_format} {MARKED}"
+        )
+        spark.sql(f"insert overwrite {table} values ('{run.id}')")
+
+
 def publish(spark: SparkSession, run: Run, publishing: Publishing) -> None:
-    """The table `runs` is written last, so a run that is listed there is whole."""
+    """The table `runs` is written after the others, so a run that is listed there is whole."""
     names = [name for name in run.table_names if name not in PRIVATE]
     run.check(names)
     open_database(spark, publishing, names)
@@ -126,4 +147,66 @@ def publish(spark: SparkSession, run: Run, publishing: Publishing) -> None:
     with _naming_the_cause(publishing):
         for name, frame in frames.items():
             _replace_partition(frame, _table(publishing, name), run.id, publishing.publish_format)
+    if Store(run.store).latest_id() == run.id:
+        make_current(spark, run, publishing)
     log.info("Published %d tables to %s.", len(frames), publishing.publish_to)
+
+
+def roll_back(spark: SparkSession, run: Run, publishing: Publishing) -> None:
+    """The run is copied first, unless the catalog has it."""
+    open_database(spark, publishing, [])
+    with _naming_the_cause(publishing):
+        has_runs = spark.catalog.tableExists(runs := _table(publishing, RUNS))
+        is_listed = has_runs and not spark.table(runs).where(F.col("run_id") == run.id).isEmpty()
+    (make_current if is_listed else publish)(spark, run, publishing)
+
+
+def _erased(
+    batches: Iterable[pa.RecordBatch], name: str, erasure: Erasure
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield from erasure.applied(name, pa.Table.from_batches([batch])).to_batches()
+
+
+@contextmanager
+def _overwriting_by_partition(spark: SparkSession) -> Iterator[None]:
+    """Spark then writes the new rows aside, and may read the very table that it replaces."""
+    before = spark.conf.get(mode := "spark.sql.sources.partitionOverwriteMode")
+    spark.conf.set(mode, "dynamic")
+    try:
+        yield
+    finally:
+        spark.conf.set(mode, before or "static")
+
+
+def _erase_table(spark: SparkSession, table: str, name: str, erasure: Erasure) -> None:
+    def sizes(rows: DataFrame) -> dict[str, Row]:
+        counts = (F.count(quoted(column)) for column in rows.columns)
+        return {row.run_id: row for row in rows.groupBy("run_id").agg(*counts).collect()}
+
+    rows = spark.table(table)
+    kept = rows.mapInArrow(partial(_erased, name=name, erasure=erasure), rows.schema)
+    before, after = sizes(rows), sizes(kept)
+    if changed := [run_id for run_id in after if after[run_id] != before[run_id]]:
+        theirs = rows.where(F.col("run_id").isin(changed))
+        with _overwriting_by_partition(spark):
+            kept = theirs.mapInArrow(partial(_erased, name=name, erasure=erasure), rows.schema)
+            kept.write.insertInto(table, overwrite=True)
+    for run_id in filter(RUN_ID.fullmatch, before.keys() - after.keys()):
+        nulls = ", ".join(["null"] * (len(rows.columns) - 1))
+        spark.sql(
+            f"insert overwrite {table} partition (run_id = '{run_id}') select {nulls} limit 0"
+        )
+
+
+def erase(spark: SparkSession, erasure: Erasure, publishing: Publishing) -> None:
+    """In every run that the database has, also those that the store no longer does."""
+    with _naming_the_cause(publishing):
+        if not spark.catalog.tableExists(_table(publishing, RUNS)):
+            raise InputError(f"No run has been published to {publishing.publish_to}.")
+        open_database(spark, publishing, [])
+        for name in PUBLIC:
+            exists = spark.catalog.tableExists(table := _table(publishing, name))
+            is_ours = exists and not _is_unmarked(spark, table)
+            if is_ours and set(DECIDING).intersection(spark.table(table).columns):
+                _erase_table(spark, table, name, erasure)

@@ -30,4 +30,4 @@ def demo(output: str, execution: Execution) -> tuple[Outcome, str]:
     with attempt(output, execution) as job:
         forum = job.draft.scratch / "forum"
         write_forum(forum, FORUM, execution)
-        return job.finish(fit_source(job, forum.uri, Settings(origin=ORIGIN))), TRUTH
+        return job.finish(fit_source(job, forum.qualified, Settings(origin=ORIGIN))), TRUTH

@@ -86,7 +86,7 @@ def evaluate(
         ) as spark,
     ):
         scratch, forum = draft.scratch, read_forum(spark, layout, settings)
-        engines = EngineChoice(spark.sparkContext, execution, scratch)
+        engines = EngineChoice(spark, execution, scratch)
         with (
             progress.stage("prepare"),
             read_posts(forum, rules, settings.allow_bad_rows) as posts,

@@ -28,6 +28,7 @@ from ptem_spark.results.table_names import BOILERPLATE, UNMODELLED, public_table
 from ptem_spark.settings import Execution, Publishing, Settings
 from ptem_spark.sources.layout import find_table, find_tables
 from ptem_spark.sources.posts import Forum, read_forum
+from ptem_spark.spark.file_systems import follow
 from ptem_spark.spark.tasks import map_in_tasks
 from ptem_spark.store.pruning import keep_newest
 
@@ -52,7 +53,7 @@ def _fit_forum(
     from ptem_spark.routing.building import write_routing
 
     draft, scratch, progress = job.draft, job.draft.scratch, job.progress
-    engines = EngineChoice(forum.posts.sparkSession.sparkContext, job.execution, scratch)
+    engines = EngineChoice(forum.posts.sparkSession, job.execution, scratch)
     previous = refit.previous_run(latest) if latest else None
     with ExitStack() as cache:
         with progress.stage("read"):
@@ -67,9 +68,7 @@ def _fit_forum(
             screening = beside.submit(posts.all_warnings)
             tagging = beside.submit(commonest_tags, posts)
             corpus = fitters.prepare(posts, scratch / "corpus", settings)
-            warnings = refit.check_size(
-                job, bool(latest), settings, posts.audit.rows, corpus.answers
-            )
+            warnings = refit.check_size(job, bool(latest), settings, posts.audit, corpus.answers)
             write_bad_rows(posts, draft.folder / "bad_rows")
             if posts.boilerplate.passages:
                 write_part(draft.folder / BOILERPLATE, 0, posts.boilerplate.to_table())
@@ -124,7 +123,7 @@ def fit_source(
     latest: Run | None = None,
     publishing: Publishing = NO_PUBLISHING,
 ) -> Outcome:
-    digest = None if settings.other_tables else refit.digest_of_files(source)
+    digest = None if settings.other_tables else refit.digest_of_files(source, job.forgotten)
     if latest and refit.is_unchanged(latest, settings, digest) and not publishing.publish_to:
         return Outcome("unchanged", latest)
     with ExitStack() as running:
@@ -136,7 +135,7 @@ def fit_source(
             )
             if publishing.publish_to:
                 catalog.open_database(spark, publishing, public_tables(settings, bool(latest)))
-            forum = read_forum(spark, layout, settings)
+            forum = read_forum(spark, layout, settings, forgotten=job.forgotten)
         outcome = _fit_forum(job, forum, settings, latest, digest)
         if publishing.publish_to and outcome.status != "not converged":
             try:
@@ -181,11 +180,11 @@ def fit_frames(
     allow_shrink: bool,
 ) -> Outcome:
     """On the frames' own session. They are keyed by role, as a layout's tables are."""
-    spark = frames["posts"].sparkSession
+    follow(spark := frames["posts"].sparkSession)
     with attempt(output, execution, allow_shrink) as job:
         settings, latest = _lineage(job, settings, warm)
         check_executors(spark, job.draft.shared, execution)
         others = settings.other_tables.items()
         named = {role: find_table(name, role, job.archives, None) for role, name in others}
-        forum = read_forum(spark, {**named, **frames}, settings)
+        forum = read_forum(spark, {**named, **frames}, settings, forgotten=job.forgotten)
         return job.finish(_fit_forum(job, forum, settings, latest))

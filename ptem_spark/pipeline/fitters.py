@@ -1,5 +1,6 @@
 """Sets a model up to be fitted: its corpus, an engine, stages that can be resumed, and enough memory."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -49,10 +50,11 @@ def open_fitter(
     checkpoint: Mirror | None = None,
     previous: PreviousRun | None = None,
 ) -> Iterator[Fitter[Any, Any]]:
+    engines.suit(sum(corpus.shard_tokens))
     refuse_if_too_large = partial(
         check_memory,
         corpus,
-        workers=engines.context.defaultParallelism,
+        workers=engines.threads or os.cpu_count() or 1,
         holds_shards=engines.name == "local",
         available=int(available_memory() * (1 - DRIVER_HEAP_SHARE)),
     )

@@ -12,7 +12,7 @@ from ptem_spark.corpus.gathering import task_number
 from ptem_spark.corpus.posts import Posts
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.files.location import Location
-from ptem_spark.files.parquet import write_part
+from ptem_spark.files.parquet import open_part, write_part
 from ptem_spark.results.labels import LABEL_COLUMNS
 from ptem_spark.results.run import Run
 from ptem_spark.results.upgrade import ADDED_COLUMNS
@@ -33,7 +33,10 @@ def _with_labels(frame: DataFrame, run: Run, column: str) -> DataFrame:
 
 def run_frame(spark: SparkSession, run: Run, name: str) -> DataFrame:
     if private.has_file_systems():
-        frame = spark.read.parquet(*map(spark_path, run.parts(name)))
+        # Given the schema, Spark starts no job to find it.
+        with open_part((parts := run.parts(name))[0]) as first:
+            schema = from_arrow_schema(first.schema_arrow, prefer_timestamp_ntz=True)
+        frame = spark.read.schema(schema).parquet(*map(spark_path, parts))
     else:
         frame = read_with_arrow(spark, run.parts(name), "parquet")
     if name in LABEL_COLUMNS:

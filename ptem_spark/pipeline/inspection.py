@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ptem_spark.common.run_warnings import RunWarning
@@ -34,7 +35,7 @@ class Inspection:
 def inspect(source: str, settings: Settings, execution: Execution) -> Inspection:
     with ExitStack() as running:
         # Unlike the temporary folder itself, one made in it is closed to other users.
-        root = execution.scratch or running.enter_context(tempfile.TemporaryDirectory())
+        root = execution.scratch or Path(running.enter_context(tempfile.TemporaryDirectory()))
         scratch = Location.of(root) / f"ptem-{new_run_id()}"
         running.callback(scratch.delete)
         layout = find_tables(source, scratch, settings)

@@ -13,6 +13,7 @@ from ptem_spark.results.run import Run
 from ptem_spark.settings import Execution
 from ptem_spark.store.checkpoints import KEY_LENGTH, Checkpoint
 from ptem_spark.store.drafts import Draft
+from ptem_spark.store.forgotten import forgotten_users
 from ptem_spark.store.jobs import archives_of, claim_of, claiming, is_only_fit
 from ptem_spark.store.status import Status, record_status
 from ptem_spark.store.store import Store
@@ -38,6 +39,8 @@ class Job:
     """Of the latest run when the job started."""
     allow_shrink: bool
     archives: Location
+    forgotten: frozenset[str]
+    """When the job started."""
 
     def open_latest(self) -> Run | None:
         return self.store.open_published(self.latest_id) if self.latest_id else None
@@ -55,6 +58,12 @@ class Job:
         )
         self.draft.check_claim()
         run = self.store.publish(run, self.latest_id)
+        if (forgotten := forgotten_users(self.store.root)) != self.forgotten or (
+            forgotten and run.has_table("bad_rows")
+        ):
+            from ptem_spark.pipeline.forget import erase
+
+            erase(self.store, [run.id])
         if run.converged:
             return Outcome("published", run)
         sweeps, limit = run.record.fit.sweeps, run.settings.max_sweeps
@@ -89,7 +98,15 @@ def attempt(output: str, execution: Execution, allow_shrink: bool = False) -> It
             draft = Draft(store.run_folder(run_id), scratch_root / run_id, claim_of(store, run_id))
             archives = archives_of(store, scratch_root)
             yield Job(
-                store, run_id, draft, execution, Progress(), latest_id, allow_shrink, archives
+                store,
+                run_id,
+                draft,
+                execution,
+                Progress(),
+                latest_id,
+                allow_shrink,
+                archives,
+                forgotten_users(store.root),
             )
     except BaseException as error:
         with suppress(OSError):

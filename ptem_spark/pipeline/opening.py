@@ -8,8 +8,10 @@ from pyspark.sql import SparkSession
 from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution, Publishing
 from ptem_spark.sources.layout import Layout
+from ptem_spark.spark.cluster import is_remote, shares_this_machine
+from ptem_spark.spark.packing import ship_environment
 from ptem_spark.spark.session import spark_session
-from ptem_spark.spark.settings import DELTA, is_local
+from ptem_spark.spark.settings import DELTA
 
 # Spark's default catalog lives in memory: it has no tables to read, and forgets what is published.
 METASTORE = {"spark.sql.catalogImplementation": "hive"}
@@ -32,13 +34,21 @@ def check_executors(
     posts: Location | None = None,
 ) -> None:
     """They must see each of the `shared` files, and be able to write beside it."""
-    if not is_local(spark.sparkContext.master):
-        # It loads numba, which a local job does while its JVM starts.
-        from ptem_spark.engines.probe import probe
+    if shares_this_machine(spark):
+        return
+    # It loads numba, which a local job does while its JVM starts.
+    from ptem_spark.engines.probe import OtherPackages, probe
 
-        readable = shared | ({"the input": posts} if posts else {})
-        writable = {name: file.parent for name, file in shared.items()}
-        probe(spark.sparkContext, readable, writable, execution.timeout)
+    readable = shared | ({"the input": posts} if posts else {})
+    writable = {name: file.parent for name, file in shared.items()}
+    try:
+        probe(spark, readable, writable, execution.timeout)
+    except OtherPackages:
+        # A session that the user made is theirs to set up.
+        if not (execution.remote and is_remote(spark)):
+            raise
+        ship_environment(spark)
+        probe(spark, readable, writable, execution.timeout)
 
 
 @contextmanager
@@ -48,8 +58,9 @@ def open_input(
     shared: dict[str, Location],
     publishing: Publishing = NO_PUBLISHING,
 ) -> Iterator[SparkSession]:
-    # Only Spark can tell whether a folder that Arrow cannot list is a Delta table.
-    may_read_delta = any(t.is_guessed and not t.root for t in layout.tables.values())
+    # Only Spark can tell whether a catalog's table, or a folder that it alone can list, is Delta's.
+    tables = layout.tables.values()
+    may_read_delta = any(t.format == "table" or (t.is_guessed and not t.root) for t in tables)
     connectors = connector_settings(layout, publishing)
     with spark_session(execution, layout.posts.size, connectors, may_read_delta) as spark:
         is_listed = layout.posts.root is not None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from ptem_spark.common.run_warnings import RunWarning, warning
+from ptem_spark.corpus.audit import Audit
 from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files.location import Location
 from ptem_spark.pipeline.job import Job
@@ -13,6 +14,7 @@ from ptem_spark.results.labels import LABEL_COLUMNS, inherited_keys
 from ptem_spark.results.manifest import Lineage
 from ptem_spark.results.run import Run
 from ptem_spark.settings import Settings
+from ptem_spark.sources.selection import FORGOTTEN
 from ptem_spark.store.drafts import Draft
 
 if TYPE_CHECKING:
@@ -72,7 +74,7 @@ def is_unchanged(latest: Run, settings: Settings, input_hash: str | None) -> boo
 
 
 def check_size(
-    job: Job, is_refit: bool, settings: Settings, rows: int, answers: int
+    job: Job, is_refit: bool, settings: Settings, audit: Audit, answers: int
 ) -> list[RunWarning]:
     """Refuses to refit on an input that seems to be cut off. A cold fit goes on whatever it finds."""
     try:
@@ -86,9 +88,10 @@ def check_size(
         until is None or (before.until is not None and until >= before.until)
     )
     old, new, unit = latest.record.corpus.answers, answers, "answers"
+    old -= max(audit.dropped.get(FORGOTTEN, 0) - latest.record.dropped.get(FORGOTTEN, 0), 0)
     if not is_comparable:
         # Other settings choose other answers, but the same input still has the same rows.
-        old, new, unit = latest.record.input.rows, rows, "rows"
+        old, new, unit = latest.record.input.rows, audit.rows, "rows"
     if new >= SMALLEST_SHARE * old:
         return []
     text = f"The input has {new:,} {unit}, {1 - new / old:.0%} fewer than run {latest.id} had ({old:,})."
@@ -99,7 +102,7 @@ def check_size(
     )
 
 
-def digest_of_files(name: str) -> str | None:
+def digest_of_files(name: str, forgotten: frozenset[str]) -> str | None:
     """A hash of a small local input's bytes, which can show it unchanged before Spark starts."""
     source = Location.of(name)
     if not (source.is_local and source.exists()):
@@ -108,7 +111,7 @@ def digest_of_files(name: str) -> str | None:
     files = [source / name if name else source for name in names]
     if not files or sum(file.info().size for file in files) > LARGEST_HASHED_INPUT:
         return None
-    digest = hashlib.sha256()
+    digest = hashlib.sha256("\n".join(sorted(forgotten)).encode())
     for path, file in zip(names, files, strict=True):
         with open(file.uri, "rb") as content:
             digest.update(

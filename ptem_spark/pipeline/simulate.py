@@ -1,6 +1,7 @@
 """Writes a simulated forum, in Spark when it has more than one block of users."""
 
 from functools import partial
+from itertools import chain
 
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
@@ -8,7 +9,9 @@ from ptem_spark.settings import Execution
 from ptem_spark.simulation.draw import ORIGIN, count_blocks
 from ptem_spark.simulation.forum import finish_forum, write_blocks
 from ptem_spark.simulation.settings import Simulation
+from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.session import spark_session
+from ptem_spark.spark.tasks import run_tasks
 from ptem_spark.store.outputs import earlier_output, replacing
 
 
@@ -18,10 +21,9 @@ def write_forum(folder: Location, simulation: Simulation, execution: Execution) 
     if blocks == 1:
         return finish_forum(write([0]), simulation, folder)
     with spark_session(execution) as spark:
-        tasks = min(blocks, spark.sparkContext.defaultParallelism)
-        written = (
-            spark.sparkContext.parallelize(range(blocks), tasks).mapPartitions(write).collect()
-        )
+        tasks = min(blocks, count_cores(spark))
+        shares = [range(task, blocks, tasks) for task in range(tasks)]
+        written = chain(*run_tasks(spark, lambda share: list(write(share)), shares))
     return finish_forum(written, simulation, folder)
 
 

@@ -57,6 +57,12 @@ def _cells_of(part: Location, ids: pa.Array, columns: tuple[str, ...]) -> pa.Tab
     return _leading_cells(cells.filter((pc.field("user") >= 0) & (pc.field(columns[0]) >= 1)))
 
 
+def renumbered_cells(cells: pa.Table, before: pa.Array, after: pa.Array) -> pa.Table:
+    """For when the shown users' ids change from one list to another."""
+    places = places_of(before, after.combine_chunks())[cells["user"].to_numpy()]
+    return cells.set_column(0, "user", pa.array(places)).filter(places >= 0)
+
+
 def digest_of(run: Run, map_parts: MapParts = map) -> dict[str, pa.Table]:
     """A cell's `user` is a place among the shown users, who are the most active."""
     if all(map(run.has_table, DIGEST)):

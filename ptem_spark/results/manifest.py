@@ -59,6 +59,15 @@ class RoutingCheck(Entry, frozen=True):
     loses: bool
 
 
+class Calibration(Entry, frozen=True):
+    """See `routing/chances.py`. The defaults serve a site with no past, and runs from before 0.5.0."""
+
+    level: float = 0.0
+    slope: float = 0.9
+    reach: float = 0.7
+    """The share of questions that any candidate answers."""
+
+
 class RoutingEntry(Entry, frozen=True):
     posts: int
     candidates: int
@@ -66,6 +75,7 @@ class RoutingEntry(Entry, frozen=True):
     as_of: str
     weights: dict[str, float]
     check: RoutingCheck
+    calibration: Calibration = Calibration()
 
 
 class Manifest(Entry, frozen=True):

@@ -55,7 +55,7 @@ class Run:
 
     def renamed(self) -> Run:
         """With the names that its store has now."""
-        return replace(self, names=read_names(self.folder.parent.parent, self.topic_keys))
+        return replace(self, names=read_names(self.store, self.topic_keys))
 
     def updated(self, **entries: Any) -> Run:
         """Of a draft: with these entries in its manifest, and the tables that are written by now."""
@@ -77,6 +77,10 @@ class Run:
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @property
+    def store(self) -> Location:
+        return self.folder.parent.parent
 
     @property
     def settings(self) -> Settings:

@@ -41,6 +41,7 @@ DROP_REASONS = {
     "after_until": "Posted from --until on",
     "bad_row": "Malformed, or has a value that cannot be read",
     "superseded": "An older version, by --latest-by",
+    "forgotten": "By a user whom `ptem forget` removed",
     "duplicate": "A second copy of an identical row",
     "deleted": "Deleted",
     "stray_date": "Dated in the future, or years away from the site's other posts",

@@ -16,14 +16,15 @@ def write_routing(run: Run, history: History, draft: Draft) -> RoutingEntry:
     """The run must have its topics' tables. Returns the manifest's entry."""
     settings = run.settings
     topics = Topics.of(TopicClassifier.of_run(run, history.terms), history)
-    replay = learn(history, topics, settings.min_candidate_answers, settings.seed)
-    seen = Evidence.of_all(history, settings.min_candidate_answers)
+    replay = learn(history, topics, settings)
+    seen = Evidence.for_routing(history, settings)
     draft.write_tables(history.tables() | {"topic_demand": topic_demand(seen, topics)})
     return RoutingEntry(
         posts=len(history.posts.rows),
         candidates=len(seen.candidates),
         text_user_ids=history.has_text_user_ids,
         as_of=to_datetime(seen.now).isoformat(timespec="seconds"),
-        weights=replay.weights(),
+        weights=(weights := replay.weights()),
+        calibration=replay.calibration(weights),
         check=replay.check,
     )

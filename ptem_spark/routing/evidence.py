@@ -12,6 +12,7 @@ from ptem_spark.common.units import MICROS_PER_DAY
 from ptem_spark.corpus.record_layout import HALF_YEAR, RECENT_DAYS, UNIT, faded_column
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.routing.history import History, Questions
+from ptem_spark.settings import Settings
 
 BM25_SATURATION, BM25_LENGTH = 1.2, 0.75
 SIMILAR_HALF_LIFE, INTEREST_HALF_LIFE, LASTING_INTEREST = 90, HALF_YEAR, 0.1
@@ -49,10 +50,16 @@ class Evidence:
     history: History
     min_answers: int
     now: int
+    newcomer_best: int = 0
+    """With this many recent best answers, a user needs no `min_answers`. 0 admits nobody."""
 
     @classmethod
-    def of_all(cls, history: History, min_answers: int) -> Evidence:
-        return cls(history, min_answers, int(history.posts.time.max()) + 1)
+    def of_all(cls, history: History, min_answers: int, newcomer_best: int = 0) -> Evidence:
+        return cls(history, min_answers, int(history.posts.time.max(initial=0)) + 1, newcomer_best)
+
+    @classmethod
+    def for_routing(cls, history: History, settings: Settings) -> Evidence:
+        return cls.of_all(history, settings.min_candidate_answers, settings.newcomer_best_answers)
 
     @cached_property
     def _is_earlier(self) -> Array:
@@ -69,7 +76,16 @@ class Evidence:
         authors = posts.user[self._is_earlier & ~posts.is_question]
         answers = np.bincount(authors, minlength=len(posts.user_ids))
         answers[self._record_users] += self.history.records["answers"].to_numpy()
-        return np.flatnonzero(answers >= self.min_answers)
+        lately = self._best_rows & (posts.time >= self.now - RECENT_DAYS * MICROS_PER_DAY)
+        best = np.bincount(posts.user[lately], minlength=len(answers))
+        is_newcomer = (best >= self.newcomer_best) & bool(self.newcomer_best)
+        return np.flatnonzero(
+            ((answers >= self.min_answers) | is_newcomer) & ~self.history.is_bot[:-1]
+        )
+
+    @cached_property
+    def _best_rows(self) -> Array:
+        return self.history.posts.best_responses(self._is_earlier)
 
     @cached_property
     def places(self) -> Array:
@@ -92,7 +108,7 @@ class Evidence:
 
     @cached_property
     def is_best(self) -> Array:
-        return np.asarray(self.history.posts.best_responses(self._is_earlier)[self.rows])
+        return np.asarray(self._best_rows[self.rows])
 
     @cached_property
     def ages(self) -> Array:
@@ -193,6 +209,16 @@ class Evidence:
         threads, idf = self._threads
         cosines = (_unit_vectors(questions.counts, idf) @ threads).toarray().T.copy()
         return np.asarray(cosines * cosines * cosines)
+
+    def closest(self, questions: Questions, unknown: Array) -> Array:
+        """The cosine of each with its closest thread, if it also has some words that no thread has."""
+        threads, idf = self._threads
+        weights = (1 + np.log(questions.counts.data)) * idf[questions.counts.indices]
+        squares = (
+            _scaled(questions.counts, weights**2).sum(axis=1) + unknown * idf.max(initial=0) ** 2
+        )
+        products = (_scaled(questions.counts, weights) @ threads).max(axis=1).toarray().ravel()
+        return np.asarray(products / np.sqrt(np.maximum(squares, 1e-9)))
 
     def _credit(self, weights: Array) -> sparse.csr_array:
         posts = self.history.posts

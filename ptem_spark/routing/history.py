@@ -4,7 +4,8 @@ Terms are every word that two posts share, and tags. The topics' vocabulary leav
 words that best tell similar threads.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +13,16 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from ptem_spark.common.arrays import Array, offsets_of
-from ptem_spark.common.ids import as_published
+from ptem_spark.common.ids import as_published, places_of
 from ptem_spark.corpus.discussions import Discussions
 from ptem_spark.corpus.record_layout import no_records
 from ptem_spark.corpus.text import TextRules, coded_words, tokenize_titles
 from ptem_spark.corpus.vocabulary import TAG_MARK, Vocabulary, group_by_lemma, with_lemmas
+from ptem_spark.files.location import Location
+from ptem_spark.files.parquet import parts_of, read_part
+from ptem_spark.results.run import Run
+from ptem_spark.results.table_names import ROUTING_UPDATE
+from ptem_spark.routing.bots import find_bots
 
 STORED_COLUMNS = (
     *("id", "question_id", "user_id", "display_name", "is_question", "time", "votes"),
@@ -52,6 +58,15 @@ def _counts_in(rows: pa.Table, terms: Vocabulary) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(len(rows), len(terms.words)))
 
 
+def _keys(rows: pa.Table) -> pa.Array:
+    """A question and an answer may share an id."""
+    return pc.binary_join_element_wise(rows["is_question"].cast(pa.string()), rows["id"], " ")
+
+
+def posts_parts(run: Run) -> list[Location]:
+    return parts_of(run.folder / ROUTING_UPDATE) or run.parts("routing_posts")
+
+
 def _uses(texts: pa.ListArray) -> pa.Table:
     spellings = texts.values.dictionary.cast(pa.large_string())
     counts = np.bincount(texts.values.indices.to_numpy(), minlength=len(spellings))
@@ -84,6 +99,31 @@ class History:
         kept = Discussions(posts.rows.select(STORED_COLUMNS), records)
         return cls(kept, lemmas.only(shared), counts[:, shared], records, older[:, shared])
 
+    def with_posts(self, new: pa.Table, gone: pa.Table, rules: TextRules) -> History:
+        """New posts replace their older states. Their words count if they are among the terms."""
+        old = _with_counts(self.posts.rows, self.counts)
+        old = old.filter(
+            pc.invert(
+                pc.is_in(
+                    _keys(old),
+                    pa.chunked_array([*_keys(new).chunks, *_keys(gone).chunks], pa.string()),
+                )
+            )
+        )
+        users = places_of(new["user_id"], self.posts.user_ids)
+        known = self.posts.display_names().take(pa.array(users, mask=users < 0))
+        rows = new.drop_columns("display_name").append_column(
+            "display_name", pc.coalesce(new["display_name"], known)
+        )
+        counted = _with_counts(rows.select(STORED_COLUMNS), self.terms.count(terms_of(new, rules)))
+        both = Discussions.of(pa.concat_tables([old, counted], promote_options="default")).rows
+        posts = Discussions(both.select(STORED_COLUMNS), self.records)
+        return replace(self, posts=posts, counts=_counts_in(both, self.terms))
+
+    @cached_property
+    def is_bot(self) -> Array:
+        return find_bots(self.posts, self.counts)
+
     @property
     def has_text_user_ids(self) -> bool:
         return bool(as_published(self.posts.user_ids).type == pa.string())
@@ -98,9 +138,10 @@ class History:
         return tables
 
     @classmethod
-    def from_tables(cls, tables: dict[str, pa.Table]) -> History:
-        terms, rows = Vocabulary.from_table(tables["routing_terms"]), tables["routing_posts"]
-        users = tables.get("routing_users", no_records())
+    def open(cls, run: Run) -> History:
+        terms = Vocabulary.from_table(run.table("routing_terms"))
+        rows = pa.concat_tables(map(read_part, posts_parts(run)))
+        users = run.table("routing_users") if run.has_table("routing_users") else no_records()
         records = users.drop_columns(COUNT_COLUMNS)
         posts = Discussions(rows.select(STORED_COLUMNS).combine_chunks(), records)
         return cls(posts, terms, _counts_in(rows, terms), records, _counts_in(users, terms))

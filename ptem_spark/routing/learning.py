@@ -14,7 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from ptem_spark.common.arrays import Array
-from ptem_spark.results.manifest import RoutingCheck
+from ptem_spark.results.manifest import Calibration, RoutingCheck
+from ptem_spark.routing.chances import calibrate
 from ptem_spark.routing.evidence import OTHER_RESPONSE, Evidence
 from ptem_spark.routing.features import (
     PRIOR_WEIGHTS,
@@ -26,10 +27,12 @@ from ptem_spark.routing.features import (
 )
 from ptem_spark.routing.history import History, Questions
 from ptem_spark.routing.topic_classifier import softmax
+from ptem_spark.settings import Settings
 
 WINDOWS, QUESTIONS_PER_WINDOW, WINDOWS_AT_ONCE = 5, 300, 2
 LIKELY, SAMPLED = 40, 24
 """A question is compared on its likeliest candidates, and a sample that stands for the rest."""
+CALIBRATED = 10
 PRIOR_SD = 0.15
 NEWTON_STEPS = 20
 COUNT_ALONE = {"answers": 1.0}
@@ -45,6 +48,9 @@ class Window:
     """By question and candidate: 1 for the best responder and less for the others."""
     draws: Array
     """For each question, a uniform number that chooses its sample of candidates."""
+    reached: int
+    asked: int
+    """Its questions that a candidate answered, and all of them."""
 
     def batches(self) -> Iterator[tuple[Questions, Array, Array]]:
         for start in range(0, len(self.questions), self.evidence.batch_size):
@@ -68,9 +74,9 @@ def window_starts(history: History) -> Array:
 
 
 def _window(
-    history: History, min_answers: int, start: int, end: float, random: np.random.Generator
+    history: History, settings: Settings, start: int, end: float, random: np.random.Generator
 ) -> Window:
-    posts, evidence = history.posts, Evidence(history, min_answers, start)
+    posts, evidence = history.posts, replace(Evidence.for_routing(history, settings), now=start)
     asked = posts.time[posts.starts]
     is_within = posts.is_question[posts.starts] & (asked >= start) & (asked < end)
     places = evidence.places[posts.user]
@@ -82,11 +88,14 @@ def _window(
         ),
         (len(posts), len(evidence.candidates)),
     )
-    threads = np.sort(random.permutation(np.unique(posts.thread[rows]))[:QUESTIONS_PER_WINDOW])
+    threads = np.sort(
+        random.permutation(reached := np.unique(posts.thread[rows]))[:QUESTIONS_PER_WINDOW]
+    )
     questions = Questions(history.counts[posts.starts[threads]], posts.asker[threads])
     is_sampled = len(evidence.candidates) > LIKELY + SAMPLED
+    draws = random.random((len(threads), int(is_sampled)))
     return Window(
-        evidence, questions, relevance[threads], random.random((len(threads), int(is_sampled)))
+        evidence, questions, relevance[threads], draws, len(reached), int(is_within.sum())
     )
 
 
@@ -156,9 +165,24 @@ def _check(blended: Array, counted: Array) -> RoutingCheck:
 class Replay:
     examples: list[Examples]
     check: RoutingCheck
+    reached: int = 0
+    asked: int = 0
 
     def weights(self, left_out: tuple[str, ...] = ()) -> Weights:
         return COUNT_ALONE if self.check.loses else fit_weights(self.examples, left_out)
+
+    def calibration(self, weights: Weights) -> Calibration:
+        """On the first suggestions, which are those that anyone acts on."""
+        in_order = np.array([weights.get(name, 0.0) for name in PRIOR_WEIGHTS])
+        shares, answered = [np.zeros(0)], [np.zeros(0)]
+        for part in self.examples:
+            scores = np.einsum("qcf,f->qc", part.features, in_order) + part.offsets
+            own = np.where(part.offsets == 0, softmax(scores), 0)
+            first = np.argsort(-own, axis=1, kind="stable")[:, :CALIBRATED]
+            shares.append(np.take_along_axis(own, first, axis=1).ravel())
+            answered.append(np.take_along_axis(part.relevance, first, axis=1).ravel())
+        share, did = np.concatenate(shares), np.concatenate(answered) > 0
+        return calibrate(share[share > 0], did[share > 0], self.reached, self.asked)
 
 
 def _replayed(
@@ -179,11 +203,11 @@ def _replayed(
     return examples, np.hstack(ranks)
 
 
-def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Replay:
-    starts, random = window_starts(history), np.random.default_rng(seed)
+def learn(history: History, topics: Topics, settings: Settings) -> Replay:
+    starts, random = window_starts(history), np.random.default_rng(settings.seed)
     ends = [*starts[1:], math.inf]
     windows = [
-        _window(history, min_answers, int(s), e, random) for s, e in zip(starts, ends, strict=False)
+        _window(history, settings, int(s), e, random) for s, e in zip(starts, ends, strict=False)
     ]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, WINDOWS_AT_ONCE)) as threads:
         earlier = threads.map(lambda window: _replayed(window, topics)[0], windows[:-1])
@@ -192,4 +216,5 @@ def learn(history: History, topics: Topics, min_answers: int, seed: int) -> Repl
     if windows:
         newest, ranks = _replayed(windows[-1], topics, fit_weights(examples))
         examples += newest
-    return Replay(examples, _check(*(1 / ranks)))
+    reached, asked = sum(own.reached for own in windows), sum(own.asked for own in windows)
+    return Replay(examples, _check(*(1 / ranks)), reached, asked)

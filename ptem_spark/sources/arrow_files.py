@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
 from ptem_spark.sources.layout import Table, data_files, partition_values
+from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
 from ptem_spark.spark.workers import lighten_worker
 
@@ -80,7 +81,7 @@ def read_with_arrow(
     spark: SparkSession, files: list[Location], table_format: str, root: Location | None = None
 ) -> DataFrame:
     """The files share one schema."""
-    own, cores = schema_of(files[0], table_format), spark.sparkContext.defaultParallelism
+    own, cores = schema_of(files[0], table_format), count_cores(spark)
     partitions = {name for file in files for name in partition_values(file, root)} - {*own.names}
     fields = [*own, *(pa.field(name, pa.string()) for name in sorted(partitions))]
     schema = from_arrow_schema(pa.schema(fields), prefer_timestamp_ntz=True)

@@ -1,5 +1,6 @@
 """Tables that Spark reads by itself: Parquet, ORC, Delta, Iceberg and a catalog's."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
 from ptem_spark.spark import private
+from ptem_spark.spark.cluster import is_remote
 
 Version = dict[str, Any]
 """Which state of a versioned table was read."""
@@ -41,6 +43,12 @@ FAULTS = {
     MIXED_TYPES: ("CANNOT_MERGE", "Failed merging schema"),
     ZONED_TIMES: ("with local time zone",),
 }
+
+
+def analysed(frame: DataFrame) -> DataFrame:
+    """A Connect session finds a fault only once the schema is asked for."""
+    _ = frame.schema
+    return frame
 
 
 def _delta(spark: SparkSession, name: str) -> tuple[DataFrame, Version]:
@@ -77,6 +85,13 @@ def _versioned_table(spark: SparkSession, table: Table) -> tuple[DataFrame, Vers
     if table.format == "delta":
         spark.read.format("delta").load(uri)
         return _delta(spark, f"delta.{quoted(uri)}")
+    log = table.paths[0] / "metadata"
+    if table.root and not any(re.match(r"v\d+\.", file.name) for file in log.children()):
+        raise InputError(
+            f"The Iceberg table in {table.paths[0]} belongs to a catalog, which alone knows its "
+            "current state. Give its name there, as CATALOG.DATABASE.TABLE, and that catalog's "
+            "settings with --conf."
+        )
     return _iceberg(spark, uri, spark.read.format("iceberg").load(f"{uri}#refs"))
 
 
@@ -95,6 +110,8 @@ def _with_true_format(spark: SparkSession, table: Table) -> Table:
     """Spark looks where Arrow cannot."""
 
     def has_file(folder: Location, pattern: str) -> bool:
+        if is_remote(spark):
+            raise InputError(f"Only the server can list {table.name}. Give its --format.")
         return private.any_file_matches(spark, f"{spark_path(folder)}/{pattern}")
 
     for root in sorted(possible_roots(table), key=str):
@@ -117,7 +134,7 @@ def _files(spark: SparkSession, table: Table) -> list[DataFrame]:
         reader = spark.read.format(table.format).option("mergeSchema", True)
         if table.root and any("=" in path.uri.removeprefix(table.root.uri) for path in paths):
             reader = reader.option("basePath", spark_uri(table.root))
-        return reader.load([spark_path(path) for path in paths])
+        return analysed(reader.load([spark_path(path) for path in paths]))
 
     with_arrow = partial(read_with_arrow, spark, table_format=table.format, root=table.root)
     # ORC's times have no zone, and Spark takes them to be in the JVM's.
@@ -146,7 +163,7 @@ def read_lake_table(spark: SparkSession, table: Table) -> tuple[list[DataFrame],
         if table.format in ("parquet", "orc"):
             return _files(spark, table), {}
         frame, version = _versioned_table(spark, table)
-        return [frame], {"format": table.format} | version
+        return [analysed(frame)], {"format": table.format} | version
     except (PySparkException, Py4JJavaError) as error:
         fault = _fault(error).format(format=table.format.replace("table", "a catalog's table"))
         raise InputError(f"The input {table.name} {fault}: {first_line(error)}") from error

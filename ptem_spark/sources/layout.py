@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 from urllib.parse import unquote
 
 from wcmatch import fnmatch
 
-from ptem_spark.errors import InputError
-from ptem_spark.files.location import Location, UnknownFileSystem
+from ptem_spark.errors import InputError, UnknownFileSystem
+from ptem_spark.files.location import Location
 from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.settings import Format, Parsing, Reading
 
@@ -218,13 +218,15 @@ def find_table(source: str, role: str, scratch: Location, given: Format | None) 
     try:
         root, matches = (path, [path]) if path.exists() else _expand(path)
     except UnknownFileSystem:
-        # Spark may have a connector that Arrow lacks, and lists these formats by itself.
+        # Spark may have a connector that only its --packages bring, and lists these formats by itself.
         found = given or FORMATS.get(_split_name(path.name)[1], "parquet")
         if found in TEXT_FORMATS:
             raise
         return Table(path.name, found, (path,), is_guessed=not given)
     if not matches:
-        raise InputError(f"The input {path} does not exist.")
+        is_here = not path.is_local and (here := Location.of(Path(source))).exists()
+        hint = f" For the one on this machine, give {here.qualified}." if is_here else ""
+        raise InputError(f"The input {path} does not exist.{hint}")
     if len(matches) == 1 and matches[0].name.lower().endswith(".7z"):
         matches = [root := _unpacked(matches[0], scratch, role)]
     return _table_at(matches, root, path.name if len(matches) > 1 else matches[0].name, given)
@@ -241,7 +243,7 @@ def _sources_in(source: str, scratch: Location) -> dict[str, str]:
     if named.keys() & {"posts", "questions"}:
         # Questions alone are all that routing needs.
         named = named if "posts" in named else {"posts": named["questions"]}
-        return {role: (path / name).uri for role, name in named.items()}
+        return {role: (path / name).qualified for role, name in named.items()}
     return {"posts": source}
 
 

@@ -22,7 +22,7 @@ from ptem_spark.sources.names import names_in, quoted
 from ptem_spark.sources.spreading import spread
 from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
 
-Purpose = Literal["fit", "route", "score"]
+Purpose = Literal["fit", "route", "score", "update"]
 Source = Table | DataFrame
 Roles = dict[str, list[str]]
 """For each table, those whose `--column` entries apply to it. The last one wins."""
@@ -117,6 +117,7 @@ def read_forum(
     parsing: Parsing,
     purpose: Purpose = "fit",
     inherited: tuple[str, ...] = (),
+    forgotten: frozenset[str] = frozenset(),
 ) -> Forum:
     """`inherited` has a run's `--column` entries, which apply where a table has their columns."""
     sources = dict[str, Source](layout.tables if isinstance(layout, Layout) else layout)
@@ -145,7 +146,7 @@ def read_forum(
     others = {
         role: reader.table(role, sources[role], Plan(FIELDS[role]))
         for role in ("votes", "users")
-        if role in sources and purpose == "fit"
+        if role in sources and (purpose == "fit" or (purpose, role) == ("update", "users"))
     }
     if "votes" in others:
         votes, until = others["votes"].drop("raw_time"), parsing.until
@@ -153,7 +154,7 @@ def read_forum(
         others["votes"] = votes.where(f"problem is not null or not {late}")
     posts = reduce(lambda first, second: first.unionByName(second), parts.values())
     return Forum(
-        posts,
+        selection.without_users(posts, forgotten) if forgotten else posts,
         others.get("votes"),
         others.get("users"),
         reader.tables,

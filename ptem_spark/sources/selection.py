@@ -15,6 +15,7 @@ from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION
 from ptem_spark.sources.names import key_of, names_in
 
 AFTER_UNTIL, SUPERSEDED, NOT_SELECTED = "after_until", "superseded", "not_selected"
+FORGOTTEN = "forgotten"
 # A time with no zone compares with a user's '2024-01-31' alike in every session.
 WALL_CLOCK = "TIMESTAMP_NTZ'1970-01-01 00:00:00' + creation_date * INTERVAL '0.000001' SECOND"
 IN_ANGLES = "concat('<', replace(tags, ' ', '><'), '>')"
@@ -65,6 +66,11 @@ def keep_latest(posts: DataFrame) -> DataFrame:
     newest = "max(version) over (partition by id, set_aside, isnull(problem))"
     older = F.expr(f"if(version <=> {newest}, null, '{SUPERSEDED}')")
     return posts.withColumn("set_aside", F.coalesce("set_aside", older))
+
+
+def without_users(posts: DataFrame, users: frozenset[str]) -> DataFrame:
+    is_theirs = F.col("owner_user_id").isin(sorted(users))
+    return posts.withColumn("set_aside", F.when(is_theirs, FORGOTTEN).otherwise(F.col("set_aside")))
 
 
 def cut_at_since(posts: DataFrame, since: datetime, narrow: bool) -> DataFrame:

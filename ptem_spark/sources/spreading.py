@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame
 
 from ptem_spark.common.units import MIB
+from ptem_spark.spark.cluster import count_cores
 
 SMALLEST_PIECE, LARGEST_PIECE = 8 * MIB, 128 * MIB
 WORTH_A_SHUFFLE = 32 * MIB
@@ -14,7 +15,9 @@ def task_count(size: int, cores: int) -> int:
 
 def spread(frame: DataFrame, sizes: list[int], key: Column) -> DataFrame:
     """`sizes` has the bytes of each piece that one task has to read."""
-    cores, total = frame.sparkSession.sparkContext.defaultParallelism, sum(sizes)
-    if max(sizes, default=0) <= max(WORTH_A_SHUFFLE, 1.5 * total / cores):
+    if max(sizes, default=0) <= WORTH_A_SHUFFLE:
+        return frame
+    cores, total = count_cores(frame.sparkSession), sum(sizes)
+    if max(sizes) <= 1.5 * total / cores:
         return frame
     return frame.repartition(task_count(total, cores), key)

@@ -22,6 +22,7 @@ from ptem_spark.sources.names import key_of, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.sources.spreading import spread, task_count
+from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.workers import lighten_worker
 
 READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
@@ -185,7 +186,7 @@ def read_text_table(
     spark: SparkSession, table: Table, names: list[str], plan: Plan, parsing: Parsing
 ) -> DataFrame:
     parser, lacks_date_order = parser_for(table, names, plan, parsing)
-    tasks = _tasks(table, parsing.encoding, spark.sparkContext.defaultParallelism)
+    tasks = _tasks(table, parsing.encoding, count_cores(spark))
     if lacks_date_order:
         only_times = _frame(spark, replace(parser, columns=parser.times, times=[]), tasks)
         parser = replace(parser, date_order=_date_order(only_times, parser.times, table.name))

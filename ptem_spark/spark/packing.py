@@ -4,19 +4,28 @@ import hashlib
 import io
 import os
 import platform
+import re
 import shlex
 import sys
 import tarfile
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-LAUNCHER = "python"
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+FOLDER, LAUNCHER = "ptem_environment", "python"
 PACKAGE = Path(__file__).parent.parent
 PROVIDED_BY_SPARK = {"pyspark", "py4j"}
-UNNEEDED_FOLDERS = {"..", "tests", "include"}
+UNNEEDED = re.compile(
+    r"(^|/)(\.\.|tests|include|__pycache__|sample_data|sboms)/"
+    r"|\.(py[ix]|px[di]|tp|[cha]|cc|[ch]pp|f90)$|(^|/)(RECORD|meson\.build)$|sklearn/datasets/\w+/"
+)
+"""Tests, headers and sources of compiled code, and bytecode. YARN's time to unpack goes by files."""
 
 
 def _distributions() -> list[metadata.Distribution]:
@@ -40,6 +49,8 @@ def _launcher() -> bytes:
     version = f"python{sys.version_info.major}.{sys.version_info.minor}"
     return f"""#!/bin/sh
 export PYTHONPATH="$(cd "$(dirname "$0")" && pwd)/packages${{PYTHONPATH:+:$PYTHONPATH}}"
+# The folder may be read-only, so bytecode is kept where the task works.
+export PYTHONPYCACHEPREFIX="${{PYTHONPYCACHEPREFIX:-$PWD/ptem_bytecode}}"
 for python in {shlex.quote(os.path.realpath(sys.executable))} {version} python3; do
     command -v "$python" >/dev/null && exec "$python" -s "$@"
 done
@@ -58,10 +69,7 @@ def _write(archive: Path, distributions: list[metadata.Distribution]) -> None:
         for distribution in distributions:
             for file in distribution.files or []:
                 is_own = distribution.name == "ptem-spark" and not file.parts[0].endswith("-info")
-                if (
-                    not (is_own or UNNEEDED_FOLDERS & set(file.parts))
-                    and Path(file.locate()).is_file()
-                ):
+                if not (is_own or UNNEEDED.search(str(file))) and Path(file.locate()).is_file():
                     tar.add(file.locate(), f"packages/{file}")
 
 
@@ -90,3 +98,9 @@ def packed_environment(build: bool = True) -> Path:
         finally:
             draft.unlink(missing_ok=True)
     return archive
+
+
+def ship_environment(spark: SparkSession) -> None:
+    """To a Connect server, for this session's tasks."""
+    spark.addArtifacts(f"{packed_environment()}#{FOLDER}", archive=True)
+    spark.conf.set("spark.sql.execution.pyspark.python", f"{FOLDER}/{LAUNCHER}")

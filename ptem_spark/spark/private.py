@@ -1,5 +1,6 @@
 """All use of PySpark beyond its public API. A new release of Spark can break only this file."""
 
+import json
 import os
 from typing import IO, Any
 
@@ -17,11 +18,68 @@ PROPERTIES = {
     # Spark reads ORC's times in the JVM's zone.
     "user.timezone": "UTC",
 }
+CONNECT_SECONDS = 30
 OPTIONS = " ".join(f"-D{name}={value}" for name, value in PROPERTIES.items())
 
 
 def _java() -> Any:
     return SparkContext._jvm
+
+
+def gateway() -> Any:
+    return SparkContext._gateway
+
+
+def hadoop_settings(spark: SparkSession | None) -> dict[str, str]:
+    """Those that are not Hadoop's defaults: a session's, or else those that one would start with."""
+    java = _java()
+    if spark:
+        settings = spark._jsparkSession.sessionState().newHadoopConf()
+    else:
+        util = java.org.apache.spark.deploy.SparkHadoopUtil.get()
+        settings = util.newConfiguration(java.org.apache.spark.SparkConf())
+    java.org.apache.hadoop.conf.Configuration.dumpConfiguration(
+        settings, text := java.java.io.StringWriter()
+    )
+    # The dump hides secrets, and spells out no variable.
+    names = (
+        entry["key"]
+        for entry in json.loads(text.toString())["properties"]
+        if not (entry["resource"].endswith("-default.xml") or entry["key"].startswith("spark."))
+    )
+    return {name: settings.get(name) or "" for name in names}
+
+
+def in_yarns_master() -> bool:
+    return is_submitted() and "APPLICATION_WEB_PROXY_BASE" in os.environ
+
+
+def end_application(cause: str) -> None:
+    """Tells YARN that it has failed for good. After a plain exit, YARN would run it all again."""
+    if not (in_yarns_master() and attach()):
+        return
+    owner = getattr(_java().org.apache.spark.deploy.yarn, "ApplicationMaster$")
+    (field := getattr(owner, "MODULE$").getClass().getDeclaredField("master")).setAccessible(True)
+    failed = _java().org.apache.hadoop.yarn.api.records.FinalApplicationStatus.FAILED
+    (master := field.get(None)).unregister(failed, cause)
+    master.finish(failed, 1, None)
+
+
+def set_before_session(context: SparkContext, settings: dict[str, str]) -> None:
+    """A session takes its extensions and catalog from its context, which may already be running."""
+    for name, value in settings.items():
+        context._jsc.sc().conf().set(name, value)
+
+
+def answers(spark: SparkSession, timeout: float) -> bool:
+    """Whether a Connect server does. PySpark itself would keep trying for ten minutes."""
+    import grpc
+
+    try:
+        grpc.channel_ready_future(spark.client._channel).result(min(timeout, CONNECT_SECONDS))
+    except grpc.FutureTimeoutError:
+        return False
+    return True
 
 
 def is_submitted() -> bool:
@@ -60,14 +118,15 @@ def has_class(name: str) -> bool:
     return bool(_java().org.apache.spark.util.Utils.classIsLoadable(name))
 
 
-def time_zone() -> str:
-    return str(_java().java.util.TimeZone.getDefault().getID())
+def time_zone() -> str | None:
+    """None if the JVM is a Connect server's."""
+    return _java() and str(_java().java.util.TimeZone.getDefault().getID())
 
 
 def has_file_systems() -> bool:
     """From Java 23 on, the Hadoop of Spark 4.1 fails at its first look at any file."""
     try:
-        _java().org.apache.hadoop.security.UserGroupInformation.getCurrentUser()
+        _java() and _java().org.apache.hadoop.security.UserGroupInformation.getCurrentUser()
     except Py4JJavaError, PySparkException:
         return False
     return True

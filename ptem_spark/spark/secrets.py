@@ -6,7 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ptem_spark.spark.settings import site_defaults_file
+import javaproperties
+
+from ptem_spark.files.site import site_defaults_file
 
 SECRET_WORD = r"secret|passw|passphrase|pwd|token|credential|key(?!tab)|sas\b|auth|sig(nature)?\b"
 SECRET_NAME = re.compile(rf"(?i){SECRET_WORD}|env\.|annotation")
@@ -30,10 +32,6 @@ def is_secret(name: str, value: str) -> bool:
     )
 
 
-def _escaped(text: str) -> str:
-    return text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
-
-
 def private_properties(secrets: dict[str, str]) -> Path:
     """A file that only this user can read. It replaces the site's defaults, so it repeats them.
 
@@ -45,11 +43,8 @@ def private_properties(secrets: dict[str, str]) -> Path:
     remover = ["sh", "-c", 'trap "" HUP INT TERM; read -r _; exec rm -rf -- "$0"', folder]
     subprocess.Popen(remover, stdin=ended, start_new_session=True)
     os.close(ended)
-    lines = (
-        "\n" + re.sub("([ :=])", r"\\\1", _escaped(name)) + f"={_escaped(value)}"
-        for name, value in secrets.items()
-    )
+    lines = javaproperties.dumps(secrets, timestamp=False)
     site, path = site_defaults_file(), Path(folder, "spark.conf")
     path.touch(0o600)
-    path.write_bytes((site.read_bytes() + b"\n" if site else b"") + "".join(lines).encode())
+    path.write_bytes((site.read_bytes() + b"\n" if site else b"") + b"\n" + lines.encode())
     return path

@@ -6,15 +6,15 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pyspark
 from py4j.protocol import Py4JError
-from pyspark import SparkConf
-from pyspark.errors import PySparkRuntimeError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from ptem_spark.common import interrupts
@@ -22,11 +22,12 @@ from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Execution
 from ptem_spark.spark import private
+from ptem_spark.spark.file_systems import follow
 from ptem_spark.spark.secrets import is_secret, private_properties
-from ptem_spark.spark.settings import DELTA, QUIET_LOGGING, is_local, is_on_this_machine
+from ptem_spark.spark.settings import DELTA, LOOPBACK, QUIET_LOGGING, is_local, is_on_this_machine
 
-LOOPBACK = "127.0.0.1"
 SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extraJavaOptions"
+EXTENSIONS = "spark.sql.extensions"
 SMALL_INPUT_BYTES = 200 * MIB
 # The first flag alone cuts the code cache to 48 MB, which Spark's generated classes can fill.
 QUICK_COMPILER = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
@@ -146,16 +147,7 @@ def _launch(settings: dict[str, str]) -> None:
             raise InputError(f"Spark did not start: {cause[:1000]}") from error
 
 
-@contextmanager
-def spark_session(
-    execution: Execution,
-    input_bytes: int | None = None,
-    unless_set: dict[str, str] | None = None,
-    may_read_delta: bool = False,
-) -> Iterator[SparkSession]:
-    if (active := SparkSession.getActiveSession()) is not None:
-        yield active
-        return
+def _start_context(execution: Execution, input_bytes: int | None) -> SparkContext:
     given = execution.spark_settings
     if not private.attach():
         _choose_installation(master := given.get("spark.master"))
@@ -163,10 +155,8 @@ def spark_session(
             os.environ.setdefault("SPARK_LOCAL_IP", LOOPBACK)
         _launch(_embedded_defaults(master, input_bytes) | given)
     private.set_properties()
-    if may_read_delta and private.has_class(DELTA["spark.sql.extensions"]):
-        unless_set = DELTA | (unless_set or {})
     conf = SparkConf().setAll(list(given.items()))
-    for key, value in (JOB_DEFAULTS | (unless_set or {})).items():
+    for key, value in (JOB_DEFAULTS | {"spark.app.name": "ptem-spark"}).items():
         conf.setIfMissing(key, value)
     conf.set(EXECUTOR_OPTIONS, f"{conf.get(EXECUTOR_OPTIONS, '')} {private.OPTIONS}".strip())
     conf.setIfMissing("spark.master", "local[*]")
@@ -174,14 +164,75 @@ def spark_session(
         conf.setIfMissing("spark.driver.bindAddress", LOOPBACK)
         conf.setIfMissing("spark.driver.host", LOOPBACK)
         conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)
+    return SparkContext.getOrCreate(conf)
+
+
+def greet_yarn(execution: Execution) -> None:
+    """In cluster mode, it fails an application that has made no SparkContext within 100 s."""
+    if private.in_yarns_master():
+        _start_context(execution, None)
+
+
+def _classic(
+    execution: Execution, input_bytes: int | None, unless_set: dict[str, str], may_read_delta: bool
+) -> SparkSession:
+    context = _start_context(execution, input_bytes)
+    if may_read_delta and private.has_class(DELTA[EXTENSIONS]):
+        unless_set = DELTA | unless_set
+    present = context.getConf()
+    added = {name: value for name, value in unless_set.items() if not present.contains(name)}
+    if EXTENSIONS in unless_set:
+        both = [*present.get(EXTENSIONS, "").replace(",", " ").split(), unless_set[EXTENSIONS]]
+        added[EXTENSIONS] = ",".join(dict.fromkeys(both))
+    private.set_before_session(context, added)
+    follow(spark := SparkSession(context))
+    return spark
+
+
+def _connected(execution: Execution) -> SparkSession:
+    try:
+        spark = SparkSession.builder.remote(execution.remote or "").create()
+    except ImportError as error:
+        raise InputError(f"--remote needs the extra `connect` of ptem-spark: {error}") from error
+    except PySparkException as error:
+        raise InputError("--remote: give an address such as sc://HOST:15002.") from error
+    defaults = JOB_DEFAULTS | {"spark.sql.session.timeZone": "UTC"}
+    if not private.answers(spark, execution.timeout):
+        raise InputError("The Spark Connect server that --remote names does not answer.")
+    for name, value in (defaults | execution.spark_settings).items():
+        try:
+            spark.conf.set(name, value)
+        except PySparkException as error:
+            if name not in defaults and not name.startswith("spark.hadoop."):
+                raise InputError(f"--conf {name} is the server's to set.") from error
+    return spark
+
+
+@contextmanager
+def spark_session(
+    execution: Execution,
+    input_bytes: int | None = None,
+    unless_set: dict[str, str] | None = None,
+    may_read_delta: bool = False,
+) -> Iterator[SparkSession]:
+    if not execution.remote and (active := SparkSession.getActiveSession()) is not None:
+        yield active
+        return
     # PySpark prints a query's whole stack trace as JSON before it raises the same error.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger", "py4j"):
         logging.getLogger(name).disabled = True
-    spark = SparkSession.builder.appName("ptem-spark").config(conf=conf).getOrCreate()
+    if execution.remote:
+        spark = _connected(execution)
+        cancel: Callable[[], object] = spark.interruptAll
+    else:
+        spark = _classic(execution, input_bytes, unless_set or {}, may_read_delta)
+        cancel = spark.sparkContext.cancelAllJobs
     try:
-        with interrupts.cancelling(spark.sparkContext.cancelAllJobs):
+        with interrupts.cancelling(cancel):
             yield spark
     finally:
         # A JVM that died after its last task must not turn a published run into a failure.
-        with suppress(Py4JError, OSError):
-            spark.stop()
+        with suppress(Py4JError, PySparkException, OSError):
+            # YARN's master reports the job's outcome, which is not known yet.
+            if not private.in_yarns_master():
+                spark.stop()

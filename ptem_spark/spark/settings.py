@@ -1,8 +1,8 @@
 """What Spark's settings say, without importing Spark."""
 
-import os
 from pathlib import Path
 
+LOOPBACK = "127.0.0.1"
 QUIET_LOGGING = (
     f"-Dlog4j.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
 )
@@ -10,13 +10,6 @@ DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
-
-
-def site_defaults_file() -> Path | None:
-    home = os.environ.get("SPARK_HOME")
-    folder = os.environ.get("SPARK_CONF_DIR") or (home and f"{home}/conf")
-    path = Path(folder or "", "spark-defaults.conf")
-    return path if folder and path.exists() else None
 
 
 def is_local(master: str | None) -> bool:

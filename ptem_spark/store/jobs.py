@@ -12,6 +12,7 @@ from ptem_spark.files.run_ids import RUN_ID, new_run_id
 from ptem_spark.files.unpacked import keep_finished
 from ptem_spark.results.run import MANIFEST, Run
 from ptem_spark.store.claims import claimed, facts_of, is_abandoned
+from ptem_spark.store.drafts import Draft
 from ptem_spark.store.store import Store, open_run
 
 WORTH_KEEPING = 64 * MIB
@@ -52,13 +53,15 @@ def runs_in_use(store: Store) -> set[str]:
 
 
 @contextmanager
-def _claiming_latest(store: Store, job_id: str, only_reads: bool) -> Iterator[str | None]:
+def _claiming_latest(
+    store: Store, job_id: str, only_reads: bool, instead: str | None = None
+) -> Iterator[str | None]:
     """Yields the latest run's id. That run stays in the store until the block ends."""
     while True:
-        latest = store.latest_id()
+        latest = instead or store.latest_id()
         with claimed(claim_of(store, job_id), reads=latest or "", only_reads=only_reads):
             # The latest run is never deleted, so a claim on it has come in time.
-            if store.latest_id() == latest:
+            if instead or store.latest_id() == latest:
                 yield latest
                 return
 
@@ -95,9 +98,17 @@ def claiming(store: Store, run_id: str, scratch_root: Location) -> Iterator[str 
 
 
 @contextmanager
-def reading_latest(name: str | os.PathLike[str]) -> Iterator[Run]:
-    """The latest run, which no host deletes until the block ends."""
-    run, store = open_run(name), Store(Location.of(name))
+def working_in(store: Store, scratch: str | None) -> Iterator[Draft]:
+    """For a job that changes runs in place. Its draft is only for working files."""
+    job_id, root = new_run_id(), Location.of(scratch) if scratch else store.root / "scratch"
+    with claiming(store, job_id, root):
+        yield Draft(root / job_id / "draft", root / job_id, claim_of(store, job_id))
+
+
+@contextmanager
+def reading(name: str | os.PathLike[str], run_id: str | None = None) -> Iterator[Run]:
+    """The latest run or the one named, which no host deletes until the block ends."""
+    run, store = open_run(name, run_id), Store(Location.of(name))
 
     def tidy() -> None:
         with store.locked():
@@ -107,6 +118,7 @@ def reading_latest(name: str | os.PathLike[str]) -> Iterator[Run]:
         # A reader who may not write to the store still has the lock that `open_run` takes.
         with suppress(OSError), store.locked():
             alive.callback(tidy)
-            latest = alive.enter_context(_claiming_latest(store, new_run_id(), only_reads=True))
-            run = run if latest == run.id else open_run(name, latest)
+            claim = _claiming_latest(store, new_run_id(), only_reads=True, instead=run_id)
+            claimed_id = alive.enter_context(claim)
+            run = open_run(name, claimed_id) if claimed_id != run.id else run
         yield run

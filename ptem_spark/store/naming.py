@@ -1,4 +1,4 @@
-"""Gives a topic of the latest run a name, or takes it away."""
+"""Gives a topic of a run a name, or takes it away."""
 
 import os
 
@@ -22,13 +22,15 @@ def _checked(name: str) -> str:
     return name
 
 
-def name_topic(store: str | os.PathLike[str], topic: int, name: str | None) -> str:
+def name_topic(
+    store: str | os.PathLike[str], topic: int, name: str | None, run_id: str | None = None
+) -> str:
     """Returns the label that the topic had. None takes its name away."""
     root, name = Location.of(store), None if name is None else _checked(name)
     # Taking the lock would create a folder that is not there.
-    open_run(store)
+    open_run(store, run_id)
     with Store(root).locked():
-        run = open_run(store)
+        run = open_run(store, run_id)
         run.check_topic(topic)
         if name is None and topic not in run.names:
             raise InputError(f"Topic {topic} has no name to remove.")

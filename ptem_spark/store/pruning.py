@@ -32,7 +32,7 @@ def _delete(folder: Location) -> bool:
 def keep_newest(store: Store, count: int) -> None:
     """Leaves `count` runs: the latest, then the newest that converged, then the newest others."""
     with store.locked():
-        complete = [i for i in store.run_ids() if (store.run_folder(i) / MANIFEST).exists()]
+        complete = store.complete_runs()
         # Locks may not reach other hosts. A job that publishes meanwhile is in the first look at
         # the claims, and one that opens the latest run meanwhile is in the second.
         in_use, latest = runs_in_use(store), store.latest_id()

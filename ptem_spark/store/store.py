@@ -13,12 +13,13 @@ from ptem_spark.files.locks import holding, sharing
 from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.results.labels import NAMES_FOLDER, TOPIC_KEY, write_name
 from ptem_spark.results.run import MANIFEST, RUN_FILE, Run
+from ptem_spark.store.forgotten import FORGOTTEN_FILE, FORGOTTEN_FOLDER, forgotten_users, keep_out
 from ptem_spark.store.status import has_own_status
 
 WORKING_FOLDERS = ("runs", "jobs", "scratch", "checkpoints")
 SAVED_FILE = re.compile(
     rf"LATEST|STATUS\.json|metadata/(part-.*|_SUCCESS)|runs/{RUN_ID.pattern}/({RUN_FILE.pattern})"
-    rf"|{NAMES_FOLDER}/{TOPIC_KEY.pattern}"
+    rf"|{NAMES_FOLDER}/{TOPIC_KEY.pattern}|{FORGOTTEN_FOLDER}/{FORGOTTEN_FILE.pattern}"
 )
 
 
@@ -92,6 +93,12 @@ class Store:
     def latest(self) -> Run | None:
         return self.open_published(run_id) if (run_id := self.latest_id()) else None
 
+    def point_to(self, run_id: str) -> None:
+        (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
+
+    def complete_runs(self) -> list[str]:
+        return [own for own in self.run_ids() if (self.run_folder(own) / MANIFEST).exists()]
+
     def publish(self, run: Run, latest_at_start: str | None) -> Run:
         """Completes a run whose tables are written, and makes it the latest if it deserves to be.
 
@@ -115,7 +122,7 @@ class Store:
             (folder / MANIFEST).write_json(run.manifest)
             try:
                 if leads:
-                    (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
+                    self.point_to(run_id)
             except OSError:
                 (folder / MANIFEST).delete()
                 raise
@@ -129,23 +136,29 @@ class Store:
                 (folder / name).write((run.folder / name).map(), durable=True)
         for topic, name in run.names.items():
             write_name(self.root, run.topic_keys[topic], name)
+        keep_out(self.root, forgotten_users(run.store))
         written = json.loads((run.folder / MANIFEST).read())
         (folder / MANIFEST).write_json(written | {"published": True})
-        (self.root / "LATEST").write(f"{run.id}\n".encode(), durable=True)
+        self.point_to(run.id)
+
+
+def open_store(name: str) -> Store:
+    if not (store := Store(Location.of(name))).run_ids():
+        raise InputError(f"There is no run in {store.root}. Make one with `ptem fit`.")
+    return store
 
 
 def open_run(store: str | os.PathLike[str], run_id: str | None = None) -> Run:
-    """A store's latest run, or the one named. Its tables are Arrow, and need no JVM.
-
-    Where the file system has locks, `--keep` spares the run for as long as the object lives.
-    """
+    """A store's latest run, or the one named. It holds a lock on the run for as long as it lives."""
     opened = Store(Location.of(store))
     while wanted := run_id or opened.latest_id():
         with ExitStack() as lock:
             lock.enter_context(sharing(opened.run_folder(wanted) / MANIFEST))
             if not (run := opened.open_run(wanted)):
                 if run_id:
-                    raise InputError(f"There is no complete run {run_id} in {store}.")
+                    raise InputError(
+                        f"There is no complete run {run_id} in {store}. See `ptem runs`."
+                    )
                 if opened.latest_id() != wanted:
                     continue
                 run = opened.open_published(wanted)

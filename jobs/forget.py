@@ -1,0 +1,6 @@
+"""`ptem forget`, for spark-submit."""
+
+from ptem_spark.cli.main import main
+
+if __name__ == "__main__":
+    main("forget")

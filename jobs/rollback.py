@@ -1,0 +1,6 @@
+"""`ptem rollback`, for spark-submit."""
+
+from ptem_spark.cli.main import main
+
+if __name__ == "__main__":
+    main("rollback")
