@@ -16,6 +16,7 @@ from ptem_spark.files.location import Location
 from ptem_spark.routing.chances import chances_of
 from ptem_spark.routing.features import blend, ranks_of, without_askers
 from ptem_spark.routing.history import terms_of
+from ptem_spark.routing.match import LEAST_MATCH
 from ptem_spark.routing.router import NOBODY, Router, leading
 from ptem_spark.routing.topic_classifier import softmax
 from tests.preparing import posts_in
@@ -36,7 +37,7 @@ def _judge(router, posts, threads, found, prefix, with_baselines):
     held = HeldOutQuestions.of(seen, posts, threads, counts)
     matches = iter(router.matches(rows))
     for questions, best, responded in held.batches():
-        has_match = np.fromiter(matches, bool, len(best))
+        has_match = (match := np.fromiter(matches, float, len(best))) >= LEAST_MATCH
         methods = {"router": blend(router.features.of(questions), router.weights)}
         methods |= baseline_scores(seen, questions) if with_baselines else {}
         for name, scores in methods.items():
@@ -45,7 +46,7 @@ def _judge(router, posts, threads, found, prefix, with_baselines):
             found[prefix + name] += list(is_named / ranks_of(scores, best))
             if name == "router":
                 picks = leading(scores, 10)
-                chances = chances_of(softmax(scores), router.calibration)
+                chances = chances_of(softmax(scores), router.calibration) * match[:, None]
                 found[prefix + "chances"] += list(np.take_along_axis(chances, picks, 1).ravel())
                 found[prefix + "answered"] += list(np.take_along_axis(responded, picks, 1).ravel())
                 found[prefix + "matches"] += list(has_match)

@@ -1,11 +1,20 @@
 """The estimators, by pyspark.ml's conventions."""
 
+import doctest
+
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import SQLTransformer
 
 from ptem_spark import InputError, open_run
-from ptem_spark.ml import PTEM, AuthorTopicModel, CorrelatedAuthorTopic, PTEMModel
+from ptem_spark.ml import (
+    PTEM,
+    AuthorRecipientTopic,
+    AuthorTopic,
+    AuthorTopicModel,
+    CorrelatedAuthorTopic,
+    PTEMModel,
+)
 from tests.community import authority_on
 from tests.support import tables_of
 
@@ -68,6 +77,35 @@ def test_a_store_of_the_commands_loads_as_a_model_and_routes(spark, site_stores)
     assert open_run(store).table("topics").num_rows == 4
     with pytest.raises(InputError, match="PTEMModel"):
         AuthorTopicModel.load(store)
+
+
+@pytest.mark.parametrize("model", ["ptem", "cat"])
+def test_transform_starts_no_job_and_its_columns_can_be_named(spark, posts, site_stores, model):
+    fitted = (PTEMModel if model == "ptem" else AuthorTopicModel).load(str(site_stores(model)))
+    given, jobs = posts.selectExpr("*", "'mine' as topic"), spark.sparkContext.statusTracker()
+    before = set(jobs.getJobIdsForGroup())
+    with pytest.raises(InputError, match="set topicCol"):
+        fitted.transform(given)
+    rows = fitted.setTopicCol("subject").transform(given)
+    assert set(jobs.getJobIdsForGroup()) <= before
+    assert rows.columns[len(given.columns) :][:2] == ["subject", "topic_probability"]
+
+
+@pytest.mark.integration
+def test_transform_refuses_bad_rows_when_it_runs(posts, site_stores):
+    model, few = AuthorTopicModel.load(str(site_stores("cat"))), posts.where("id < 9")
+    assert model.transform(few.union(few)).where("topic is not null").count() == 16
+    with pytest.raises(Exception, match="rows that differ share the id"):
+        model.transform(few.union(few.withColumn("score", few.score + 1))).collect()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [PTEM, CorrelatedAuthorTopic, AuthorRecipientTopic, AuthorTopic])
+def test_the_docstrings_examples_run(posts, kind):
+    examples = doctest.DocTestParser().get_examples(kind.__doc__)
+    names = {"posts": posts, kind.__name__: kind}
+    exec("".join(example.source for example in examples), names)
+    assert names["model"].run.record.fit.topics == 4
 
 
 def test_params(posts):

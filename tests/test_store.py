@@ -91,16 +91,16 @@ def test_keep_spares_a_run_until_its_reader_is_done(request, store, tmp_path, re
     if reader != "python":
         request.getfixturevalue("without_locks")
     old = add_run(store)
-    reading = {
+    holding = {
         "python": lambda: nullcontext(open_run(tmp_path)),
         "command": lambda: reading(tmp_path),
         "refit": lambda: claiming(store, new_run_id(), store.root / "scratch"),
     }[reader]()
-    with reading:
+    with holding:
         new = add_run(store)
         keep_newest(store, 1)
         assert store.run_ids() == [old, new]
-    del reading
+    del holding
     keep_newest(store, 1)
     assert store.run_ids() == [new]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from ptem_spark.cli.submit import command_for
+from ptem_spark.files.site import read_properties
 from ptem_spark.spark.packing import packed_environment
 from tests.support import ROOT, submit
 
@@ -71,7 +72,9 @@ def test_a_profiles_secrets_stay_off_the_command_line(tmp_path, monkeypatch):
     (tmp_path / "spark-defaults.conf").write_text("spark.master yarn\n")
     (tmp_path / "mine.conf").write_text("spark.authenticate.secret hunter2\n")
     monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
-    monkeypatch.setattr("ptem_spark.cli.submit.packed_environment", lambda build: "packed.tar.gz")
+    monkeypatch.setattr(
+        "ptem_spark.cli.submit.packed_environment", lambda build: tmp_path / "p.tar.gz"
+    )
     command, _ = command_for([*FIT[:-1], "--properties-file", str(tmp_path / "mine.conf")])
     private = Path(after(command, "--properties-file"))
     assert "hunter2" not in " ".join(command)
@@ -81,6 +84,59 @@ def test_a_profiles_secrets_stay_off_the_command_line(tmp_path, monkeypatch):
         "spark.authenticate.secret=hunter2",
     ]
     assert private.parent.stat().st_mode & 0o077 == 0
+
+
+SITE = r"""
+spark.master : yarn
+spark.yarn.dist.archives  hdfs:///site/a.zip#a,\
+    hdfs:///site/b.zip#b
+spark.yarn.dist.files hdfs:///site/c.txt
+spark.driver.extraJavaOptions -Dpath=C\:\\x \
+    -Dsign=\u00e9
+"""
+
+
+def test_a_sites_settings_are_kept_and_the_jobs_files_are_shipped(tmp_path):
+    (tmp_path / "spark-defaults.conf").write_text(SITE)
+    (tmp_path / "job.toml").write_text(f'seed-topics = "{tmp_path}/seeds.txt"')
+    for name in ("dull words.txt", "seeds.txt"):
+        (tmp_path / name).write_text("")
+    flags = [
+        "--stop-words",
+        f"@{tmp_path}/dull words.txt",
+        "--stop-words=ale",
+        "--py-files",
+        "x.py",
+    ]
+    client = dry_run(*flags, SPARK_CONF_DIR=str(tmp_path))
+    assert after(client, "--archives").startswith("hdfs:///site/a.zip#a,hdfs:///site/b.zip#b,")
+    assert after(client, "--driver-java-options").startswith("-Dpath=C:\\x -Dsign=é ")
+    assert client.index("--py-files") < client.index(str(ROOT / "jobs" / "fit.py"))
+
+    flags += ["--deploy-mode", "cluster", "--config", tmp_path / "job.toml"]
+    cluster = dry_run(*flags, SPARK_CONF_DIR=str(tmp_path))
+    shipped = [name.rpartition("/")[2] for name in after(cluster, "--files").split(",")]
+    assert shipped == ["c.txt", "seeds.txt", "dull%20words.txt", "job.toml"]
+    given = {"--stop-words=@dull words.txt", "--stop-words=ale", "--seed-topics=seeds.txt"}
+    assert given <= set(cluster)
+
+
+def test_a_driver_in_the_cluster_gets_s3_keys_only_if_the_job_names_s3():
+    def shown(source):
+        flags = ("--master", "yarn", "--deploy-mode", "cluster")
+        keys = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "hunter2"}
+        return submit("fit", source, *FIT[2:], *flags, **keys).stdout
+
+    assert ("secret.key" in shown("s3a://b/p"), "secret.key" in shown("/p")) == (True, False)
+    assert "hunter2" not in shown("s3a://b/p")
+
+
+@pytest.mark.parametrize("profile", ["yarn", "kubernetes"])
+def test_a_profiles_containers_fit_a_stock_cluster(profile):
+    settings = read_properties(ROOT / "conf" / f"{profile}.conf")
+    for role in ("driver", "executor"):
+        sizes = (settings[f"spark.{role}.{name}"] for name in ("memory", "memoryOverhead"))
+        assert sum(int(size.removesuffix("g")) for size in sizes) <= 8
 
 
 def test_the_sites_own_master_is_used(tmp_path):

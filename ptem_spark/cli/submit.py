@@ -13,7 +13,7 @@ from ptem_spark.cli import main as cli
 from ptem_spark.cli.commands import app
 from ptem_spark.errors import InputError, refuse_credentials
 from ptem_spark.files import site
-from ptem_spark.spark.packing import FOLDER, LAUNCHER, packed_environment
+from ptem_spark.spark.packing import FOLDER, LAUNCHER, kept_for_yarn, packed_environment
 from ptem_spark.spark.secrets import is_secret, private_properties
 from ptem_spark.spark.settings import QUIET_LOGGING, is_on_this_machine
 
@@ -152,7 +152,11 @@ def _cluster_command(
         listed = ",".join(filter(None, [*others, *items])).split(",")
         settings[setting] = ",".join(dict.fromkeys(listed))
 
-    ship("spark.archives", f"{packed_environment(build=not options.dry_run).as_uri()}#{FOLDER}")
+    archive = packed_environment(build=not options.dry_run)
+    # With a keytab or for another user, only Spark knows whose home is meant.
+    is_own = not (options.dry_run or options.proxy_user or "spark.kerberos.keytab" in known)
+    place = kept_for_yarn(archive) if master == "yarn" and is_own else archive.as_uri()
+    ship("spark.archives", f"{place}#{FOLDER}")
     if in_cluster:
         job, files = _with_shipped_files(job, _in_file(options))
         if files := files + [options.config] * bool(options.config):

@@ -8,6 +8,7 @@ from ptem_spark.corpus.posts import Posts
 from ptem_spark.corpus.thread_facts import in_threads
 from ptem_spark.corpus.vocabulary import TAG_MARK
 from ptem_spark.settings import Settings
+from ptem_spark.spark.cluster import with_columns
 
 OPENING_WORDS = 30
 """A question has said what it is about by then."""
@@ -31,7 +32,7 @@ def context_columns(settings: Settings) -> dict[str, str]:
 def with_questions(answers: DataFrame, posts: Posts, settings: Settings) -> DataFrame:
     """Adds the facts of their threads, the questions' `title` and `tags`, and the context."""
     texts = {name: F.expr(sql) for name, sql in context_columns(settings).items()}
-    return in_threads(answers, posts.questions().withColumns(texts).drop("text", "title_length"))
+    return in_threads(answers, with_columns(posts.questions(), texts).drop("text", "title_length"))
 
 
 def threaded_answers(posts: Posts, settings: Settings) -> DataFrame:

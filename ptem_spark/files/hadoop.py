@@ -98,6 +98,12 @@ class _Input(_Stream):
         super().__init__(stream)
         self._size = size
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._place = offset + (0, self._place, self._size)[whence]
         return self._place
@@ -114,6 +120,9 @@ class _Input(_Stream):
 
 
 class _Output(_Stream):
+    def writable(self) -> bool:
+        return True
+
     @_as_os_errors()
     def write(self, content: Any) -> int:
         content = memoryview(content).cast("B")

@@ -157,8 +157,9 @@ class Location:
         try:
             with draft.create() as stream:
                 stream.write(content)
-                if durable and self.is_local:
-                    os.fsync(stream.fileno())
+            if durable and self.is_local:
+                with open(draft.uri, "rb") as file:
+                    os.fsync(file.fileno())
             filesystem, path = draft.resolve()
             filesystem.move(path, self.resolve()[1])
         except BaseException:

@@ -20,6 +20,7 @@ from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import PRIVATE, PUBLIC
 from ptem_spark.settings import Execution, Publishing
 from ptem_spark.sources.names import quoted
+from ptem_spark.spark.cluster import with_columns
 from ptem_spark.spark.session import spark_session
 from ptem_spark.store.store import Store
 
@@ -100,8 +101,8 @@ def open_database(spark: SparkSession, publishing: Publishing, names: Iterable[s
 def _replace_partition(frame: DataFrame, table: str, run_id: str, table_format: str) -> None:
     spark = frame.sparkSession
     # Ids are text here, since a later run's may be.
-    frame = frame.withColumns(
-        {n: F.col(n).cast("string") for n in frame.columns if n.endswith("_id")}
+    frame = with_columns(
+        frame, {n: F.col(n).cast("string") for n in frame.columns if n.endswith("_id")}
     )
     declared = {
         field.name: f"{quoted(field.name)} {field.dataType.simpleString()}"

@@ -7,8 +7,8 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.corpus.discussions import Discussions
 
 FEWEST_ANSWERS = 3
-ALIKE, USUAL_AT_MOST = 0.6, 0.3
-"""The mean cosine between a bot's answers, and that of a site on which this can tell one."""
+ALIKE = 0.6
+"""A bot's answers have a mean cosine that is this far on the way from the usual one to 1."""
 
 
 def find_bots(posts: Discussions, counts: sparse.csr_array) -> Array:
@@ -27,5 +27,5 @@ def find_bots(posts: Discussions, counts: sparse.csr_array) -> Array:
     squares = (sums * sums).sum(axis=1) + np.bincount(users, lengths == 0, count) ** 2
     alike = (squares - answers) / np.maximum(answers * (answers - 1), 1)
     can_tell = answers >= FEWEST_ANSWERS
-    can_tell &= can_tell.any() and np.median(alike[can_tell]) <= USUAL_AT_MOST
-    return np.append(can_tell & (alike >= ALIKE), False)
+    usual = np.median(alike[can_tell]) if can_tell.any() else 1
+    return np.append(can_tell & (alike > usual + ALIKE * (1 - usual) + 1e-6), False)

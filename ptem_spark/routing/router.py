@@ -27,13 +27,14 @@ from ptem_spark.routing.chances import chances_of
 from ptem_spark.routing.evidence import Evidence
 from ptem_spark.routing.features import Features, Topics, blend, without_askers
 from ptem_spark.routing.history import History, Questions, posts_parts, terms_of
+from ptem_spark.routing.match import LEAST_MATCH, Matcher
 from ptem_spark.routing.reasons import Explainer
 from ptem_spark.routing.topic_classifier import TopicClassifier, softmax
 from ptem_spark.settings import Routing, Settings
 
 NOBODY = -1
 SPARE_PICKS = 20
-LEAST_COSINE = 0.1
+SAME_WORDS = 0.7
 ROUTER_TABLES = (*ROUTING_INDEX, "topics", "topic_words", "spellings")
 
 
@@ -147,32 +148,40 @@ class Router:
         return allowed
 
     def _questions(self, rows: pa.Table) -> tuple[Questions, Array]:
-        """Also whether each is like anything on the site."""
+        """Also how well each matches the site."""
         history, texts = self.evidence.history, terms_of(rows, self.rules)
         questions = Questions(
             history.terms.count(texts), places_of(rows["user_id"], history.posts.user_ids)
         )
-        unknown, size = history.terms.count_unknown(texts), self.evidence.batch_size
-        parts = (slice(start, start + size) for start in range(0, len(questions), size))
-        closest = [self.evidence.closest(questions.take(part), unknown[part]) for part in parts]
-        return questions, np.concatenate([np.zeros(0), *closest]) >= LEAST_COSINE
+        return questions, self._matcher.matches(questions, history.terms.count_unknown(texts))
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.evidence)
 
     def matches(self, rows: pa.Table) -> Array:
         return self._questions(rows)[1]
 
-    def _answers(self, rows: pa.Table) -> tuple[Array, sparse.csr_array]:
+    def _indexed_answers(self, ids: pa.ChunkedArray, questions: Questions) -> tuple[Array, Array]:
+        """Their questions and users. A file may number its questions in its own way, so an id
+        counts only if the indexed question also has most of the words.
+        """
+        history, posts = self.evidence.history, self.evidence.history.posts
+        asked = places_of(posts.rows["question_id"], ids.cast(pa.string()).combine_chunks())
+        own = np.flatnonzero(posts.is_question & (asked >= 0))
+        words = questions.counts[asked[own]] > 0
+        is_other = (words * (history.counts[own] > 0)).sum(axis=1) < SAME_WORDS * words.sum(axis=1)
+        answers = ~posts.is_question & (asked >= 0) & ~np.isin(asked, asked[own[is_other]])
+        return asked[answers], posts.user[answers]
+
+    def _answers(self, rows: pa.Table, asked: Questions) -> tuple[Array, sparse.csr_array]:
         """Whether each question has an answer that is no bot's, and by question, its answerers."""
         history, places = self.evidence.history, self.evidence.places
-        posts = history.posts
-        asked = places_of(
-            posts.rows["question_id"], rows["question_id"].cast(pa.string()).combine_chunks()
-        )
-        known = np.flatnonzero(~posts.is_question & (asked >= 0))
-        questions, users = asked[known], posts.user[known]
+        questions, users = self._indexed_answers(rows["question_id"], asked)
         if "answerers" in rows.column_names:
             given = rows["answerers"].combine_chunks()
             questions = np.append(questions, pc.list_parent_indices(given))
-            users = np.append(users, places_of(given.flatten(), posts.user_ids))
+            users = np.append(users, places_of(given.flatten(), history.posts.user_ids))
         is_answered = np.bincount(questions[~history.is_bot[users]], minlength=len(rows)) > 0
         cells = questions[places[users] >= 0], places[users][places[users] >= 0]
         shape = len(rows), len(self.evidence.candidates)
@@ -228,11 +237,9 @@ class Router:
         `answerers`. A question that is like nothing on the site gets no rows.
         """
         allowed = self._allowed(routing, people)
-        (questions, has_match), (is_answered, answerers) = (
-            self._questions(rows),
-            self._answers(rows),
-        )
-        wanted = np.flatnonzero(has_match & ~(is_answered & routing.unanswered))
+        questions, matches = self._questions(rows)
+        is_answered, answerers = self._answers(rows, questions)
+        wanted = np.flatnonzero((matches >= LEAST_MATCH) & ~(is_answered & routing.unanswered))
         rows, questions, answerers = rows.take(wanted), questions.take(wanted), answerers[wanted]
         top, shared = min(routing.top, len(allowed)), None
         if routing.max_per_user:
@@ -258,7 +265,8 @@ class Router:
                 "question_id": rows["question_id"].take(row),
                 "rank": rank.astype(np.int32),
                 "user_id": chosen["user_id"],
-                "score": chances_of(shares.astype(np.float64), self.calibration),
+                "score": chances_of(shares.astype(np.float64), self.calibration)
+                * matches[wanted][row],
                 "reason": pa.array(reasons, pa.string()),
                 "display_name": chosen["display_name"],
             }
@@ -285,4 +293,4 @@ class Router:
         )
 
     def matches_text(self, text: str, tags: str | None) -> bool:
-        return bool(self.matches(self._as_rows(text, tags, None))[0])
+        return bool(self.matches(self._as_rows(text, tags, None))[0] >= LEAST_MATCH)

@@ -23,6 +23,7 @@ from ptem_spark.sources.fields import (
 )
 from ptem_spark.sources.names import key_of, names_in, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW
+from ptem_spark.spark.cluster import analysed
 
 NO_TEXT = "cast(null as string)"
 
@@ -121,7 +122,7 @@ def _with_sources(table: DataFrame, plan: Plan) -> tuple[DataFrame, dict[str, st
     carried = [f"{quoted(n)} as {quoted(others[key_of(n)])}" for n in names if key_of(n) in others]
     try:
         values = (f"({sql}) as raw_{name}" for name, sql in raw.items())
-        return table.selectExpr(*values, *notes, *carried), sources
+        return analysed(table.selectExpr(*values, *notes, *carried)), sources
     except AnalysisException as error:
         cause = first_line(error)
         hint = " Cast text to a number, as in int(likes)." if '"STRING"' in cause else ""

@@ -17,7 +17,7 @@ from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
 from ptem_spark.spark import private
-from ptem_spark.spark.cluster import is_remote
+from ptem_spark.spark.cluster import analysed, is_remote
 
 Version = dict[str, Any]
 """Which state of a versioned table was read."""
@@ -43,12 +43,6 @@ FAULTS = {
     MIXED_TYPES: ("CANNOT_MERGE", "Failed merging schema"),
     ZONED_TIMES: ("with local time zone",),
 }
-
-
-def analysed(frame: DataFrame) -> DataFrame:
-    """A Connect session finds a fault only once the schema is asked for."""
-    _ = frame.schema
-    return frame
 
 
 def _delta(spark: SparkSession, name: str) -> tuple[DataFrame, Version]:

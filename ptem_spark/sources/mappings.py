@@ -10,6 +10,7 @@ from ptem_spark.errors import InputError
 from ptem_spark.sources.columns import Plan
 from ptem_spark.sources.fields import FIELDS, Fields
 from ptem_spark.sources.names import key_of, names_in
+from ptem_spark.spark.cluster import analysed
 
 
 def parse_entry(entry: str) -> tuple[str, str, str]:
@@ -37,7 +38,7 @@ def _can_evaluate(table: DataFrame, sql: str) -> bool:
     ):
         return False
     try:
-        table.selectExpr(sql)
+        analysed(table.selectExpr(sql))
     except AnalysisException:
         return False
     return True

@@ -16,6 +16,7 @@ from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import schema_of
 from ptem_spark.sources.layout import Table, data_files
 from ptem_spark.sources.names import quoted
+from ptem_spark.spark.cluster import with_columns
 
 FOOTERS_AT_ONCE = 16
 
@@ -33,8 +34,8 @@ def read_by_schema(table: Table, load: Callable[[list[Location]], DataFrame]) ->
 
     def filled(frame: DataFrame) -> DataFrame:
         absent = names.keys() - {name.lower() for name in frame.columns}
-        return frame.withColumns(
-            {name: F.lit(None) for key, name in names.items() if key in absent}
+        return with_columns(
+            frame, {name: F.lit(None) for key, name in names.items() if key in absent}
         )
 
     return list(map(filled, frames))
@@ -47,5 +48,5 @@ def united(frames: list[DataFrame]) -> DataFrame:
     as_text = {name: F.col(quoted(name)).cast("string") for name in mixed}
     return reduce(
         lambda first, second: first.unionByName(second),
-        (frame.withColumns(as_text) if mixed else frame for frame in frames),
+        (with_columns(frame, as_text) for frame in frames),
     )

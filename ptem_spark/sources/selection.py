@@ -13,6 +13,7 @@ from ptem_spark.errors import InputError, first_line
 from ptem_spark.settings import Parsing
 from ptem_spark.sources.fields import ANSWER, POST_FIELDS, QUESTION
 from ptem_spark.sources.names import key_of, names_in
+from ptem_spark.spark.cluster import analysed, with_columns
 
 AFTER_UNTIL, SUPERSEDED, NOT_SELECTED = "after_until", "superseded", "not_selected"
 FORGOTTEN = "forgotten"
@@ -105,7 +106,9 @@ def choose(
     hidden = posts.withColumn("_ptem_post", F.struct(*standard.values()))
     try:
         passes = F.expr(f"post_type_id != {post_type}") | F.expr(where).cast("boolean")
-        tested = hidden.withColumns(shown).withColumn("passes", F.coalesce(passes, F.lit(False)))
+        tested = analysed(
+            with_columns(hidden, shown).withColumn("passes", F.coalesce(passes, F.lit(False)))
+        )
     except AnalysisException as error:
         raise InputError(f"--where {where}: {first_line(error)}") from error
     rest = [name for name in ("raw_time", "problem", "raw", "set_aside") if name in posts.columns]

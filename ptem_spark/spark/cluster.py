@@ -5,7 +5,7 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from pyspark.errors import PySparkException
-from pyspark.sql import SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 
 from ptem_spark.spark import private
 from ptem_spark.spark.settings import is_local
@@ -15,6 +15,17 @@ _remote_cores = WeakKeyDictionary[SparkSession, int]()
 
 def is_remote(spark: SparkSession) -> bool:
     return not isinstance(spark, SparkSession)
+
+
+def analysed(frame: DataFrame) -> DataFrame:
+    """A Connect session finds a fault only once the schema is asked for."""
+    _ = frame.schema
+    return frame
+
+
+def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:
+    """For when there may be none, which a Connect session refuses."""
+    return frame.withColumns(columns) if columns else frame
 
 
 def setting(spark: SparkSession, name: str, default: str = "") -> str:

@@ -8,6 +8,9 @@ import re
 import shlex
 import sys
 import tarfile
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,10 +18,14 @@ from typing import TYPE_CHECKING
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from ptem_spark.errors import InputError
+from ptem_spark.files.location import Location, undrafted
+
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 FOLDER, LAUNCHER = "ptem_environment", "python"
+ARCHIVES, KEPT_ON_HDFS = "ptem-*-????????????.tar.gz", timedelta(days=30)
 PACKAGE = Path(__file__).parent.parent
 PROVIDED_BY_SPARK = {"pyspark", "py4j"}
 UNNEEDED = re.compile(
@@ -89,7 +96,7 @@ def packed_environment(build: bool = True) -> Path:
     if build and not archive.exists():
         print("Packing the Python environment for the executors.", file=sys.stderr)
         folder.mkdir(exist_ok=True)
-        for outdated in folder.glob("ptem-*-????????????.tar.gz"):
+        for outdated in folder.glob(ARCHIVES):
             outdated.unlink(missing_ok=True)
         draft = archive.with_name(f"draft-{os.getpid()}")
         try:
@@ -98,6 +105,24 @@ def packed_environment(build: bool = True) -> Path:
         finally:
             draft.unlink(missing_ok=True)
     return archive
+
+
+def kept_for_yarn(archive: Path) -> str:
+    """A copy in the user's home on HDFS, which each node unpacks once and not for every job.
+
+    Where that cannot be had, the archive itself.
+    """
+    with suppress(OSError, InputError):
+        if (folder := Location.of(".ptem-spark")).is_local or not folder.has_folders:
+            return archive.as_uri()
+        if not (copy := folder / archive.name).exists():
+            copy.write(Location.of(archive).map())
+            for other in folder.children():
+                is_archive = fnmatch(undrafted(other.name), ARCHIVES)
+                if is_archive and datetime.now(UTC) - other.info().mtime > KEPT_ON_HDFS:
+                    other.delete()
+        return copy.uri
+    return archive.as_uri()
 
 
 def ship_environment(spark: SparkSession) -> None:

@@ -71,12 +71,14 @@ def set_before_session(context: SparkContext, settings: dict[str, str]) -> None:
         context._jsc.sc().conf().set(name, value)
 
 
-def answers(spark: SparkSession, timeout: float) -> bool:
+def answers(url: str, timeout: float) -> bool:
     """Whether a Connect server does. PySpark itself would keep trying for ten minutes."""
     import grpc
+    from pyspark.sql.connect.client import DefaultChannelBuilder
 
     try:
-        grpc.channel_ready_future(spark.client._channel).result(min(timeout, CONNECT_SECONDS))
+        with DefaultChannelBuilder(url).toChannel() as channel:
+            grpc.channel_ready_future(channel).result(min(timeout, CONNECT_SECONDS))
     except grpc.FutureTimeoutError:
         return False
     return True

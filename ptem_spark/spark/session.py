@@ -191,14 +191,14 @@ def _classic(
 
 def _connected(execution: Execution) -> SparkSession:
     try:
-        spark = SparkSession.builder.remote(execution.remote or "").create()
+        if not private.answers(url := execution.remote or "", execution.timeout):
+            raise InputError("The Spark Connect server that --remote names does not answer.")
+        spark = SparkSession.builder.remote(url).create()
     except ImportError as error:
         raise InputError(f"--remote needs the extra `connect` of ptem-spark: {error}") from error
     except PySparkException as error:
         raise InputError("--remote: give an address such as sc://HOST:15002.") from error
     defaults = JOB_DEFAULTS | {"spark.sql.session.timeZone": "UTC"}
-    if not private.answers(spark, execution.timeout):
-        raise InputError("The Spark Connect server that --remote names does not answer.")
     for name, value in (defaults | execution.spark_settings).items():
         try:
             spark.conf.set(name, value)
