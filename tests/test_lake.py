@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from types import SimpleNamespace
 
 import pandas as pd
@@ -12,9 +13,11 @@ from ptem_spark.cli.main import run
 from ptem_spark.files.location import Location
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import DIGEST
+from ptem_spark.spark.settings import DELTA
 from tests import lake
+from tests.cluster import SPARK_HOME
 from tests.community import community
-from tests.support import THREAD_FIT, dump_xml, sizes, submit, tables_of
+from tests.support import THREAD_FIT, dump_xml, environment, sizes, submit, tables_of
 
 pytestmark = pytest.mark.integration
 
@@ -154,6 +157,7 @@ def test_publishing_again_adds_no_rows_and_keeps_other_runs(
     }
     assert spark.table(f"{database}.runs").count() == 2
     assert {row.tableName for row in spark.sql(f"show tables in {database}").collect()} == {
+        "current_run",
         "runs",
         "topics",
     }
@@ -165,7 +169,10 @@ def test_a_catalog_gets_no_table_that_holds_the_inputs_own_text(ptem, spark, tmp
     assert ptem("fit", source, "--output", tmp_path / "store", *flags)[0] == 0
     published = {row.tableName for row in spark.sql("show tables in public").collect()}
     private = {"bad_rows", "routing_posts", "routing_terms", "unmodelled_answers", *DIGEST}
-    assert set(open_run(tmp_path / "store").table_names) ^ published == private | {"runs"}
+    assert set(open_run(tmp_path / "store").table_names) ^ published == private | {
+        "runs",
+        "current_run",
+    }
 
 
 @pytest.mark.lake
@@ -209,3 +216,26 @@ def test_a_job_of_its_own_with_sparks_s3_settings_delta_and_a_metastore(
     assert len(pd.read_parquet(tmp_path / "spark-warehouse" / "results.db" / "answers")) == len(
         expected["answers"]
     )
+
+
+@pytest.mark.lake
+@pytest.mark.slow
+def test_a_delta_table_is_read_by_its_name_with_no_setting(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    jars = "--jars", ",".join(map(str, lake.JARS))
+    settings = DELTA | {"spark.sql.catalogImplementation": "hive", "spark.ui.enabled": "false"}
+    create = f"create table posts using delta as select * from parquet.`{site}/posts.parquet`"
+    options = [f"--conf={name}={value}" for name, value in settings.items()]
+    command = [SPARK_HOME / "bin" / "spark-sql", *jars, *options, "-e", create]
+    subprocess.run(
+        command, env=environment(SPARK_HOME=str(SPARK_HOME)), check=True, capture_output=True
+    )
+    done = submit("inspect", "default.posts", *jars)
+    assert (done.returncode, "delta" in done.stdout) == (0, True), done.stderr
+
+
+def test_an_iceberg_folder_that_needs_its_catalog_says_so(ptem, tmp_path):
+    (tmp_path / "metadata").mkdir()
+    (tmp_path / "metadata" / "00001-9f3c.metadata.json").write_text("{}")
+    status, _, errors = ptem("inspect", tmp_path)
+    assert (status, "belongs to a catalog" in errors) == (2, True)

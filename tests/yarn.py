@@ -61,22 +61,27 @@ def _yarn_settings():
     }
 
 
-def _spark_defaults():
+def _spark_defaults(java_home):
+    # Compiled kernels outlast a container, as on a real node.
+    variables = {
+        "SPARK_LOCAL_IP": HOST,
+        "JAVA_HOME": java_home,
+        "XDG_CACHE_HOME": Path.home() / ".cache",
+    }
     return {
         "spark.yarn.jars": f"local:{SPARK_HOME}/jars/*",
         "spark.yarn.report.interval": "200ms",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": 2,
         "spark.driver.bindAddress": HOST,
-        **{f"spark.{role}.SPARK_LOCAL_IP": HOST for role in ("yarn.appMasterEnv", "executorEnv")},
         **{
             f"spark.{role}.extraJavaOptions": QUICK_JVM
             for role in ("driver", "executor", "yarn.am")
         },
-        # Compiled kernels outlast a container, as on a real node.
         **{
-            f"spark.{role}.XDG_CACHE_HOME": Path.home() / ".cache"
+            f"spark.{role}.{name}": value
             for role in ("yarn.appMasterEnv", "executorEnv")
+            for name, value in variables.items()
         },
     }
 
@@ -96,7 +101,7 @@ def yarn_and_hdfs(folder):
         )
         try:
             parameters = GatewayParameters(port=port, auth_token=token)
-            hadoop = JavaGateway(gateway_parameters=parameters).jvm.org.apache.hadoop
+            hadoop = (jvm := JavaGateway(gateway_parameters=parameters).jvm).org.apache.hadoop
             settings = hadoop.yarn.conf.YarnConfiguration()
             own = _yarn_settings() | {"hdfs.minidfs.basedir": folder / "hdfs", "dfs.replication": 1}
             for name, value in own.items():
@@ -109,7 +114,10 @@ def yarn_and_hdfs(folder):
             wait_until(lambda: cluster.waitForNodeManagersToConnect(1000))
             _write_site(conf / "core-site.xml", {"fs.defaultFS": hdfs, "dfs.replication": 1})
             _write_site(conf / "yarn-site.xml", own)
-            lines = (f"{name} {value}\n" for name, value in _spark_defaults().items())
+            lines = (
+                f"{name} {value}\n"
+                for name, value in _spark_defaults(jvm.System.getProperty("java.home")).items()
+            )
             (conf / "spark-defaults.conf").write_text("".join(lines))
             yield Yarn(conf, hdfs, cluster)
         finally:

@@ -2,9 +2,10 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import IO, Any
 
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
@@ -58,11 +59,14 @@ def end_application(cause: str) -> None:
     """Tells YARN that it has failed for good. After a plain exit, YARN would run it all again."""
     if not (in_yarns_master() and attach()):
         return
-    owner = getattr(_java().org.apache.spark.deploy.yarn, "ApplicationMaster$")
-    (field := getattr(owner, "MODULE$").getClass().getDeclaredField("master")).setAccessible(True)
-    failed = _java().org.apache.hadoop.yarn.api.records.FinalApplicationStatus.FAILED
-    (master := field.get(None)).unregister(failed, cause)
-    master.finish(failed, 1, None)
+    # If a later Spark hides its master, the worst that follows is a second attempt.
+    with suppress(Py4JError):
+        owner = getattr(
+            getattr(_java().org.apache.spark.deploy.yarn, "ApplicationMaster$"), "MODULE$"
+        )
+        master = getattr(owner, "org$apache$spark$deploy$yarn$ApplicationMaster$$master")()
+        failed = _java().org.apache.hadoop.yarn.api.records.FinalApplicationStatus.FAILED
+        master.unregister(failed, cause)
 
 
 def set_before_session(context: SparkContext, settings: dict[str, str]) -> None:
