@@ -1,12 +1,14 @@
 """Every command and the API, stage by stage, with their peers on the same cores.
 
-./submit.sh benchmark suite [sweeps] [gensim] [sites] [xml] [archives]      (default: all)
+./submit.sh benchmark suite [sweeps] [gensim] [sites] [xml] [archives] [exports]      (default: all)
 """
 
+import json
 import shutil
 import subprocess
 import sys
 import time
+from itertools import cycle, islice
 
 import pandas as pd
 
@@ -14,6 +16,7 @@ from benchmarks.corpora import BEER, ONSTARTUPS, posts_file
 from benchmarks.measure import print_table, run_job, run_module, run_parts
 from ptem_spark.settings import Execution, Settings
 from ptem_spark.spark.session import spark_session
+from tests import layouts
 from tests.preparing import prepared
 from tests.support import manifest_of
 
@@ -153,5 +156,35 @@ def archives(folder):
     print_table(["Method", "Our MB a second", "7-Zip's"], rows())
 
 
+def exports(folder):
+    """5,000 of onstartups' threads as Discourse's topic files, and the same posts as Parquet."""
+    posts = pd.read_xml(posts_file(ONSTARTUPS, folder), parser="etree")
+    owners = posts.OwnerUserId.dropna().unique()
+    threads = layouts.threads_of(
+        posts, pd.DataFrame({"Id": owners, "DisplayName": owners.astype(str)})
+    )
+    threads = sorted(threads, key=lambda thread: -len(thread["answers"]))[:5000]
+    # The site has too few replies, so some are given twice.
+    lacking = 30_000 - sum(len(thread["answers"]) for thread in threads)
+    for thread, other in islice(zip(cycle(threads), cycle(threads[::-1])), lacking):
+        reply = other["answers"][0] | {"ParentId": thread["Id"], "accepted": False}
+        thread["answers"].append(reply | {"Id": thread["Id"] + 10**7 * len(thread["answers"])})
+    (topics := folder / "topics").mkdir()
+    # A real post has some fifty keys more, which have to be parsed too.
+    unused = {f"unused_{number}": number % 3 == 0 or None for number in range(50)}
+    for thread in threads:
+        topic = layouts.discourse_topic(thread)
+        for post in topic["post_stream"]["posts"]:
+            post |= unused
+        (topics / f"{thread['Id']}.json").write_text(json.dumps(topic))
+    rows = pd.DataFrame(post for thread in threads for post in (thread, *thread["answers"]))
+    rows[posts.columns.intersection(rows.columns)].to_parquet(parquet := folder / "posts.parquet")
+    sources = {"Parquet": parquet, "Topic files": topics}
+    print_table(
+        HEADERS,
+        (fit_row(name, own, folder / name, "--topics", 30) for name, own in sources.items()),
+    )
+
+
 if __name__ == "__main__":
-    run_parts([sweeps, gensim, sites, xml, archives], sys.argv[1:])
+    run_parts([sweeps, gensim, sites, xml, archives, exports], sys.argv[1:])

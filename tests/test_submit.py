@@ -8,6 +8,7 @@ import sys
 import tarfile
 from pathlib import Path
 
+import javaproperties
 import pytest
 
 from ptem_spark.cli.submit import command_for
@@ -224,7 +225,7 @@ def test_secrets_reach_spark_submit_only_in_a_file_that_goes_when_it_ends(tmp_pa
     done = submit(*FIT[:-1], "--master", "yarn", *options, SPARK_HOME=str(tmp_path))
     line, _, file = done.stdout.partition("\n")
     assert "hunter2" not in line
-    assert file.strip().splitlines() == [f"{key}={value}" for key, value in SECRETS.items()]
+    assert javaproperties.loads(file) == SECRETS
     assert not Path(after(line.split(), "--properties-file")).exists()
 
 

@@ -26,10 +26,14 @@ def print_inspection(found: Inspection) -> None:
             f", {key} {table[key]}" for key in ("version", "snapshot_id") if key in table
         )
         rows = f", {found.others[role].sound_rows:,} rows" if role in found.others else ""
-        out.line(f"{role.capitalize()}: {table['name']} ({table['format']}{version}{rows})")
+        kind = f"exported from {table['layout']}" if "layout" in table else table["format"]
         out.line(
-            "  " + ", ".join(f"{field} ← {source}" for field, source in table["columns"].items())
+            f"{role.capitalize()}: {table['name']} ({kind}{version}{rows})".replace(
+                "(dataframe, ", "("
+            )
         )
+        if columns := table["columns"].items():
+            out.line("  " + ", ".join(f"{field} ← {source}" for field, source in columns))
     out.heading(f"{audit.rows:,} rows of posts")
     if audit.earliest is not None and audit.latest is not None:
         first, last = (spelled(time, "s") for time in (audit.earliest, audit.latest))
@@ -37,6 +41,7 @@ def print_inspection(found: Inspection) -> None:
     out.line(
         "A fit would model " + ", ".join(f"{n:,} {name}" for name, n in found.kept.items()) + "."
     )
+    out.line(f"{found.with_question:,} of {audit.answers:,} answers meet their question.")
     if not found.kept["answers"]:
         out.line("That is too little to fit.")
     out.warnings(found.warnings)

@@ -4,6 +4,7 @@ from typing import Literal, TypedDict
 
 Code = Literal[
     "bad_rows",
+    "may_be_private",
     "corpus_grew",
     "corpus_shrank",
     "doubtful_dates",

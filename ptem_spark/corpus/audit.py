@@ -14,11 +14,11 @@ from ptem_spark.corpus.stray_dates import Span
 from ptem_spark.errors import InputError
 from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.limits import LARGEST_ROW
-from ptem_spark.sources.selection import AFTER_UNTIL, FORGOTTEN, NOT_SELECTED, SUPERSEDED
+from ptem_spark.sources.selection import AFTER_UNTIL, FORGOTTEN, LEFT_OUT, NOT_SELECTED, SUPERSEDED
 
 KEPT, BAD_ROW, STRAY_DATE = "kept", "bad_row", "stray_date"
 USUAL_REASONS = ("deleted", "question", "other_post_type", "no_owner", "community_owner")
-NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED, FORGOTTEN)
+NOT_POSTS = (BAD_ROW, AFTER_UNTIL, SUPERSEDED, FORGOTTEN, *LEFT_OUT)
 """Rows with these fates are counted, and have no other effect."""
 LIVE = (KEPT, NOT_SELECTED, "question", "no_owner", "community_owner")
 """The questions and answers that show when the site was in use."""
@@ -73,7 +73,7 @@ def classify(posts: DataFrame) -> DataFrame:
         end)"""
     )
     fate = F.expr(
-        f"""case when set_aside in {AFTER_UNTIL, FORGOTTEN} then set_aside
+        f"""case when set_aside in {AFTER_UNTIL, FORGOTTEN, "deleted", *LEFT_OUT} then set_aside
         when problem is not null then '{BAD_ROW}'
         when set_aside = '{SUPERSEDED}' then set_aside
         when deletion_date is not null then 'deleted'

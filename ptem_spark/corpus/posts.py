@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +18,7 @@ from ptem_spark.corpus.audit import BAD_ROW, KEPT, LIVE, Audit, TableAudit
 from ptem_spark.corpus.boilerplate import Boilerplate, find_boilerplate
 from ptem_spark.corpus.languages import language_warnings
 from ptem_spark.corpus.placeholders import is_always_nobody
-from ptem_spark.corpus.screening import missing_questions, screen, without_owners
+from ptem_spark.corpus.screening import count_orphans, missing_questions, screen, without_owners
 from ptem_spark.corpus.text import TextRules, tokenize, tokenize_titles
 from ptem_spark.errors import passing_on_input_errors
 from ptem_spark.sources.fields import ANSWER, INCIDENTAL_FIELDS, QUESTION, USER_FIELDS, VOTE_FIELDS
@@ -57,7 +57,11 @@ class Posts:
 
     def all_warnings(self) -> list[RunWarning]:
         """For a whole site, which should have its answers' questions. It takes another scan."""
-        return self.warnings + missing_questions(self.frame, self.audit)
+        return self.warnings + missing_questions(*self.orphans, self.audit)
+
+    @cached_property
+    def orphans(self) -> tuple[int, str | None]:
+        return count_orphans(self.frame)
 
     def sound(self, role: str) -> DataFrame | None:
         if role not in self.others or not self.others[role][1].sound_rows:
@@ -250,6 +254,8 @@ def read_posts(
             caches.callback(frame.persist(StorageLevel.DISK_ONLY).unpersist)
             return frame
 
+        if forum.shared is not None:
+            cached(forum.shared)
         posts, others = cached(_tokenized(audits.classify(forum.posts), rules, boilerplate)), {}
         with passing_on_input_errors():
             audit = (screened := screen(posts, forum, allow_bad_rows)).audit

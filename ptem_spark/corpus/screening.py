@@ -87,11 +87,18 @@ def screen(classified: DataFrame, forum: Forum, allow_bad_rows: bool) -> Screene
     return Screened(frame, audit, warnings, placeholders)
 
 
-def missing_questions(frame: DataFrame, audit: Audit) -> list[RunWarning]:
-    """A question that is in the input but is dropped, as a deleted one is, is not missing."""
+def count_orphans(frame: DataFrame) -> tuple[int, str | None]:
+    """The answers that name no question, and an id that one names.
+
+    A question that is in the input but is dropped, as a deleted one is, is not missing.
+    """
     questions = frame.where(f"post_type_id = {QUESTION}").selectExpr("id as parent_id")
     orphans = frame.where(F.col("fate") == KEPT).join(questions, "parent_id", "anti")
     count, example = orphans.agg(F.countDistinct("id"), F.min("parent_id")).collect()[0]
+    return count, example
+
+
+def missing_questions(count: int, example: str | None, audit: Audit) -> list[RunWarning]:
     if not count:
         return []
     text = (

@@ -14,8 +14,8 @@ from ptem_spark.pipeline.opening import open_input
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import BOILERPLATE
 from ptem_spark.settings import Execution, Parsing
-from ptem_spark.sources.layout import Layout
 from ptem_spark.sources.posts import Forum, Purpose, Source, read_forum
+from ptem_spark.sources.tables import Layout
 from ptem_spark.store.drafts import Draft
 from ptem_spark.store.forgotten import forgotten_users
 

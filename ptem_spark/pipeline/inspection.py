@@ -30,6 +30,8 @@ class Inspection:
     kept: dict[str, int]
     dropped: dict[str, int]
     warnings: list[RunWarning]
+    with_question: int
+    """The answers whose question is in the input."""
 
 
 def inspect(source: str, settings: Settings, execution: Execution) -> Inspection:
@@ -45,5 +47,8 @@ def inspect(source: str, settings: Settings, execution: Execution) -> Inspection
         totals = TOTAL[KINDS[settings.model].documents](posts, settings)
         # Bad rows have their own lines, which say that they stop a fit.
         warnings = [found for found in posts.all_warnings() if found["code"] != "bad_rows"]
+        met = posts.audit.answers - posts.orphans[0]
     others = {role: audit for role, (_, audit) in posts.others.items()}
-    return Inspection(forum.tables, posts.audit, others, totals.counts, totals.dropped, warnings)
+    return Inspection(
+        forum.tables, posts.audit, others, totals.counts, totals.dropped, warnings, met
+    )

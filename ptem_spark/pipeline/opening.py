@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from ptem_spark.files.location import Location
 from ptem_spark.settings import Execution, Publishing
-from ptem_spark.sources.layout import Layout
+from ptem_spark.sources.tables import Layout
 from ptem_spark.spark.cluster import is_remote, shares_this_machine
 from ptem_spark.spark.packing import ship_environment
 from ptem_spark.spark.session import spark_session

@@ -30,8 +30,9 @@ from ptem_spark.routing.router import (
     indexed,
 )
 from ptem_spark.settings import Execution, Parsing, Routing
-from ptem_spark.sources.layout import Layout, find_tables
+from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.plain_questions import plain_questions
+from ptem_spark.sources.tables import Layout
 from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.private import is_submitted
 from ptem_spark.spark.settings import is_local

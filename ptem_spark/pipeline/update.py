@@ -21,6 +21,7 @@ from ptem_spark.store.forgotten import forgotten_users
 from ptem_spark.store.jobs import working_in
 from ptem_spark.store.store import Store
 
+WITHDRAWN = ("deleted", "hidden", "private")
 MOST_GROWTH = 2
 """Times `--routing-posts`. Only a fit can fold the oldest posts into users' records."""
 
@@ -49,7 +50,7 @@ def update(run: Run, source: str, parsing: Parsing, execution: Execution) -> str
             if posts.audit.rows > most and rows.count() > most:
                 raise too_many
             new = gather(posts.named(rows), draft.scratch / "new")
-            deleted = posts.frame.where(f"fate = 'deleted' and creation_date >= {earliest}L")
+            deleted = posts.frame.where(f"fate in {WITHDRAWN} and creation_date >= {earliest}L")
             gone = gather(
                 deleted.selectExpr("id", "post_type_id = 1 as is_question"), draft.scratch / "gone"
             )

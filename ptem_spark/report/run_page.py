@@ -35,9 +35,18 @@ def figures_of(view: RunView) -> dict[str, charts.Chart]:
     return drawn
 
 
+def _link_pattern(run: Run, site_url: str | None) -> str | None:
+    """To a thread, with `{id}` in it. An export may know its path, or all of it."""
+    own = run.record.input.tables.get("posts", {}).get("link", "/q/{id}")
+    if not site_url:
+        return None if own.startswith("/") else own
+    path = "/" + "/".join(own.split("/")[-2:])
+    return site_url if "{id}" in site_url else site_url.rstrip("/") + path
+
+
 def write_report(run: Run, site_url: str | None = None) -> Location:
     view, digest = RunView(run), digest_of(run)
-    site_url = site_url or run.settings.site_url
+    site_url = _link_pattern(run, site_url or run.settings.site_url)
     write_page(
         target := run.folder / "report.html",
         "run.html",

@@ -30,8 +30,7 @@ def _distinctive_words(run: Run, topics: list[Row]) -> list[list[str]]:
     ]
 
 
-def _link(site_url: str | None, question_id: object) -> str | None:
-    pattern = site_url and (site_url if "{id}" in site_url else site_url.rstrip("/") + "/q/{id}")
+def _link(pattern: str | None, question_id: object) -> str | None:
     return pattern and pattern.replace("{id}", quote(str(question_id), safe=""))
 
 

@@ -1,9 +1,12 @@
-"""Unpacks the tables of a 7z archive, within limits of size."""
+"""Unpacks the tables of a 7z or zip archive, within limits of size."""
 
 import io
 import lzma
 import os
+import re
 import shutil
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
@@ -22,7 +25,7 @@ from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
 from ptem_spark.files import unpacked
 from ptem_spark.files.location import Location
-from ptem_spark.sources.limits import check_unpacked
+from ptem_spark.sources.limits import MOST_MEMBERS, check_unpacked
 
 CHUNK = 4 * MIB
 REPORTS, BYTES_BETWEEN_REPORTS = 50, 32 * MIB
@@ -60,7 +63,7 @@ class _Unpacker(WriterFactory):
     def __init__(self, archive: str, size: int, folder: Location) -> None:
         self._archive, self._size, self._folder, self._done = archive, size, folder, 0
 
-    def _advance(self, size: int) -> None:
+    def advance(self, size: int) -> None:
         step = max(self._size // REPORTS, BYTES_BETWEEN_REPORTS)
         before, self._done = self._done, self._done + size
         if before // step < self._done // step:
@@ -68,7 +71,7 @@ class _Unpacker(WriterFactory):
             log.info("Unpacking %s: %.0f%% of %d MiB", self._archive, 100 * share, total)
 
     def create(self, filename: str) -> Py7zIO:
-        return _Member(self._folder / PurePosixPath(filename).name, self._advance)
+        return _Member(self._folder / PurePosixPath(filename).name, self.advance)
 
 
 class _Range(io.RawIOBase):
@@ -142,30 +145,82 @@ def _check_room(archive: Location, size: int, folder: Location) -> None:
         )
 
 
+def _filled(
+    archive: Location,
+    scratch: Location,
+    wanted: list[tuple[str, int, int | None]],
+    decoded: int,
+    fill: Callable[[Location, int], None],
+) -> Location:
+    """`wanted` has each member's name, size and checksum. `decoded` bytes are read to reach them."""
+    size, info = sum(size for _, size, _ in wanted), archive.info()
+    key = sha256(repr((wanted, info.size, info.mtime_ns)).encode()).hexdigest()[:16]
+    if earlier := unpacked.finished(scratch, key, size):
+        log.info("%s is already unpacked.", archive.name)
+        return earlier
+    _check_room(archive, size, scratch)
+    check_unpacked(archive.name, decoded, info.size)
+    with unpacked.filling(scratch, key) as folder:
+        fill(folder, size)
+    return folder
+
+
+def _place_of(member: zipfile.ZipInfo) -> str:
+    """It cannot lead out of the folder."""
+    parts = member.filename.replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
+
+
+def unzip(archive: Location, scratch: Location, is_wanted: Callable[[str], bool]) -> Location:
+    """A folder in `scratch` with the wanted members, in their own folders."""
+
+    def fill(folder: Location, size: int) -> None:
+        progress = _Unpacker(archive.name, size, folder)
+        for place, member in wanted.items():
+            with (
+                members.open(member) as packed,
+                closing(_Member(folder / place, progress.advance)) as file,
+            ):
+                while chunk := packed.read(CHUNK):
+                    file.write(chunk)
+
+    try:
+        with archive.open() as stream, zipfile.ZipFile(stream) as members:
+            files = [
+                own for own in members.infolist() if not own.is_dir() and is_wanted(own.filename)
+            ]
+            files = [own for own in files if not re.search(r"(^|/)(\.|__MACOSX)", _place_of(own))]
+            if not 0 < len(files) <= MOST_MEMBERS:
+                raise InputError(
+                    f"{archive.name} has {len(files):,} files of XML, JSON, CSV or Parquet. It needs "
+                    f"from 1 to {MOST_MEMBERS:,}."
+                )
+            if len(wanted := {_place_of(own): own for own in files}) < len(files):
+                raise InputError(f"{archive.name} has two files of one name. Unpack it yourself.")
+            listed = [(place, own.file_size, own.CRC or None) for place, own in wanted.items()]
+            return _filled(archive, scratch, listed, sum(own.file_size for own in files), fill)
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{archive.name} is cut off (truncated), damaged or not a plain zip archive: {error}"
+        ) from error
+
+
 def unpack(
     archive: Location, scratch: Location, choose: Callable[[list[str]], list[str]]
 ) -> Location:
-    """A folder in `scratch` with the members that `choose` picks from their names."""
+    """A folder in `scratch` with the members of a 7z that `choose` picks from their names."""
+
+    def fill(folder: Location, size: int) -> None:
+        with archive.open() as second, _on_all_cores(members, second):
+            members.extract(targets=chosen, factory=_Unpacker(archive.name, size, folder))
+
     try:
         with archive.open() as stream, py7zr.SevenZipFile(stream) as members:
             files = [member for member in members.list() if not member.is_directory]
             chosen = choose([member.filename for member in files])
             wanted = [(m.filename, m.uncompressed, m.crc32) for m in files if m.filename in chosen]
-            size, info = sum(size for _, size, _ in wanted), archive.info()
-            key = sha256(repr((wanted, info.size, info.mtime_ns)).encode()).hexdigest()[:16]
-            if earlier := unpacked.finished(scratch, key, size):
-                log.info("%s is already unpacked.", archive.name)
-                return earlier
-            _check_room(archive, size, scratch)
             # Members that are not wanted may still have to be decoded on the way.
-            check_unpacked(archive.name, sum(m.uncompressed for m in files), info.size)
-            with (
-                unpacked.filling(scratch, key) as folder,
-                archive.open() as second,
-                _on_all_cores(members, second),
-            ):
-                members.extract(targets=chosen, factory=_Unpacker(archive.name, size, folder))
-            return folder
+            return _filled(archive, scratch, wanted, sum(m.uncompressed for m in files), fill)
     except (
         py7zr.exceptions.ArchiveError,
         py7zr.PasswordRequired,

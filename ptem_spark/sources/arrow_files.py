@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.sources.layout import Table, data_files, partition_values
+from ptem_spark.sources.tables import Table, data_files, partition_values
 from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.private import from_arrow_schema, to_arrow_schema
 from ptem_spark.spark.workers import lighten_worker

@@ -23,9 +23,11 @@ from ptem_spark.sources.fields import (
 )
 from ptem_spark.sources.names import key_of, names_in, quoted
 from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW
+from ptem_spark.sources.suggestions import advice
 from ptem_spark.spark.cluster import analysed
 
 NO_TEXT = "cast(null as string)"
+MOST_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -82,20 +84,32 @@ class Plan:
             name for item in self.fields if item.is_user for name in self.sources_of(item, names)
         ]
 
-    def check(self, names: list[str]) -> None:
+    def _missing(self, names: list[str]) -> list[str]:
         unmapped = (field for field in self.fields if field.name not in self.mapping)
         missing = [f.name for f in unmapped if f.required and not self.sources_of(f, names)]
         has_text = (self.sources_of(f, names) or f.name in self.mapping for f in self._texts)
         if self._texts and not any(has_text) and "body" not in missing:
             missing.append("title or body")
-        if missing:
-            shown = ", ".join(name[:40] for name in names[:50] if not name.startswith("_ptem"))
+        return missing
+
+    def check(self, names: list[str]) -> None:
+        if missing := self._missing(names):
+            own = [name for name in names if not name.startswith("_ptem")]
+            shown = ", ".join(name[:40] for name in own[:MOST_SHOWN])
             raise InputError(
-                f"The input has no column {', '.join(missing)}. It has: {shown}. "
-                "Name another column for it with --column FIELD=COLUMN."
-                + " For a forum with no votes, give --column score=0."
-                * ("score" in missing)
+                f"The input has no column {', '.join(missing)}. It has: {shown}. {advice(missing, own)}"
             )
+
+    def check_sparse(self, names: list[str]) -> None:
+        """For the keys of a file's first rows. Those may all be questions, or lack an owner or a text."""
+        if names and set(self._missing(names)) - {
+            "parent_id",
+            "owner_user_id",
+            "score",
+            "body",
+            "title or body",
+        }:
+            self.check(names)
 
     @property
     def _texts(self) -> list[Field]:

@@ -20,6 +20,13 @@ DELIMITERS = ",;\t|"
 LINES_ABOVE_HEADER = 50
 EXCEL_CELL, LONGEST_SPILL = range(31_000, 32_768), 2000
 EXCEL_SPILL_END = re.compile(r',([^",]*)"')
+ESCAPED_QUOTE, DOUBLED_QUOTE = (
+    re.compile(rb'[^\\]\\"[^",;\t|\r\n]'),
+    re.compile(rb'[^",;\t|\\\r\n]""'),
+)
+"""Neither can be in a file of the other kind. Spark writes the first."""
+LONE_BACKSLASH = re.compile(r'\\["\\]|(\\)')
+CHUNKS_FOR_QUOTES = 32
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -100,9 +107,19 @@ def _as_row(cells: list[str], header: Header, positions: dict[str, list[int]], t
     return bad_row(problem, text.encode(errors="surrogateescape")) if problem else dict(row)
 
 
+def _escapes_with_backslash(piece: Piece) -> bool:
+    for chunk in islice(piece.chunks(), CHUNKS_FOR_QUOTES):
+        escaped, doubled = (
+            sum(1 for _ in own.finditer(chunk)) for own in (ESCAPED_QUOTE, DOUBLED_QUOTE)
+        )
+        if escaped or doubled:
+            return escaped > doubled
+    return False
+
+
 def _records(piece: Piece, header: Header) -> Iterator[Record]:
     taken: list[str] = []
-    line, size = header.line + 1, 0
+    line, size, escape = header.line + 1, 0, "\\" if _escapes_with_backslash(piece) else None
 
     def remembered() -> Iterator[str]:
         nonlocal size
@@ -110,10 +127,15 @@ def _records(piece: Piece, header: Header) -> Iterator[Record]:
             taken.append(text)
             if (size := size + len(text)) > LARGEST_ROW:
                 check_row(size, f"{piece.place}{line}")
-            yield text
+            # Outside quotes, Spark leaves a backslash as it is.
+            yield LONE_BACKSLASH.sub(r"\g<0>\1", text) if escape else text
 
     reader = csv.reader(
-        remembered(), delimiter=header.delimiter, strict=True, skipinitialspace=True
+        remembered(),
+        delimiter=header.delimiter,
+        escapechar=escape,
+        strict=True,
+        skipinitialspace=True,
     )
     while True:
         try:

@@ -12,10 +12,11 @@ from pyspark.sql import DataFrame, SparkSession
 from ptem_spark.errors import InputError, first_line
 from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import read_with_arrow
-from ptem_spark.sources.layout import Table, logged_format
+from ptem_spark.sources.layout import logged_format
 from ptem_spark.sources.mixed_schemas import read_by_schema
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.paths import spark_path, spark_uri
+from ptem_spark.sources.tables import Table
 from ptem_spark.spark import private
 from ptem_spark.spark.cluster import analysed, is_remote
 

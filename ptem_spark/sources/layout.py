@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
-from urllib.parse import unquote
 
 from wcmatch import fnmatch
 
 from ptem_spark.errors import InputError, UnknownFileSystem
 from ptem_spark.files.location import Location
-from ptem_spark.files.run_ids import RUN_ID
 from ptem_spark.settings import Format, Parsing, Reading
+from ptem_spark.sources.names import key_of
+from ptem_spark.sources.pieces import COMPRESSED, Piece
+from ptem_spark.sources.recognition import find_export
+from ptem_spark.sources.tables import TEXT_FORMATS, Layout, Table, data_files
 
 # Both are in order of preference. A dump with both posts files has the same live posts in each.
 FORMATS: dict[str, Format] = {
@@ -37,60 +40,22 @@ LOGS: dict[Logged, tuple[str, str]] = {
     "hudi": (".hoodie", "*"),
 }
 """By these a folder is known to be a table, whose data files also hold rows that were deleted."""
-TEXT_FORMATS = ("xml", "csv", "jsonl")
-COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
+ARCHIVES = (".7z", ".zip")
+OPENINGS: dict[bytes, Format] = {b"{": "jsonl", b"[": "jsonl", b"<": "xml"}
+BY_HAND = ("posttypeid", "parentid", "owneruserid", "body")
+"""A `--column` for one of these maps a whole table, so no layout is looked for."""
 GLOB = re.compile(r"[*?\[{]")
-IN_STORE = re.compile(rf"(.+/)(runs|jobs)/{RUN_ID.pattern}(/|$)")
-NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 TABLE_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+){1,3}")
-
-
-def unpacked_size(file: Location) -> int:
-    """A guess, if it is compressed."""
-    return int(file.info().size * (5 if COMPRESSED.search(file.name) else 1))
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    format: Format
-    paths: tuple[Location, ...] = ()
-    """Every file of a text format, or what Spark is to open. A catalog's table has none."""
-    root: Location | None = None
-    """Folders named COLUMN=VALUE count from here. None if only Spark can list the table."""
-    is_guessed: bool = False
-    """Whether its format was told from names, and not given."""
-
-    @property
-    def size(self) -> int | None:
-        """Its bytes, where that is quick to tell."""
-        if not self.paths or not all(path.is_local for path in self.paths):
-            return None
-        files = [file for path in self.paths for file in data_files(path)]
-        return sum(map(unpacked_size, files))
-
-
-@dataclass(frozen=True)
-class Layout:
-    posts: Table
-    """All posts, or only the answers if there are `questions`."""
-    questions: Table | None = None
-    votes: Table | None = None
-    users: Table | None = None
-
-    @property
-    def tables(self) -> dict[str, Table]:
-        return {role: table for role, table in vars(self).items() if table}
 
 
 def _split_name(name: str) -> tuple[str, str]:
     path = PurePosixPath(COMPRESSED.sub("", name).lower())
     # A large site has an archive for each table, such as stackoverflow.com-Posts.7z.
-    return path.stem.rpartition("-")[2] if path.suffix == ".7z" else path.stem, path.suffix[1:]
+    return path.stem.rpartition("-")[2] if path.suffix in ARCHIVES else path.stem, path.suffix[1:]
 
 
 def _by_role(names: list[str]) -> dict[str, str]:
-    endings, found = [*FORMATS, "", "7z"], {}
+    endings, found = [*FORMATS, "", "7z", "zip"], {}
     for role, stems in ROLES.items():
         ranked = sorted(
             ((endings.index(ending), stems.index(stem), bool(COMPRESSED.search(name))), name)
@@ -109,21 +74,6 @@ def _by_role(names: list[str]) -> dict[str, str]:
     return {"posts" if role == "answers" else role: name for role, name in found.items()}
 
 
-def data_files(path: Location) -> list[Location]:
-    if not path.is_folder():
-        return [path]
-    names = [name for name in path.files() if not re.search(r"(^|/)[_.][^/=]*(/|$)", name)]
-    # A store may lie in the input's folder, as after `fit . --output out`.
-    stores = tuple({found[1] for found in map(IN_STORE.match, names) if found})
-    return [path / name for name in names if not name.startswith(stores)]
-
-
-def partition_values(file: Location, root: Location | None) -> dict[str, str | None]:
-    folders = file.parent.uri.removeprefix(root.uri).split("/") if root and root != file else []
-    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
-    return {name: None if value == NO_PARTITION else value for name, value in pairs}
-
-
 def _has_file(folder: Location, pattern: str) -> bool:
     try:
         return any(_matches(child.name, pattern) for child in folder.children())
@@ -138,11 +88,19 @@ def logged_format(
     return next((kind for kind, (log, file) in LOGS.items() if has_file(folder / log, file)), None)
 
 
+def _file_format(file: Location) -> Format | None:
+    """By its ending. A compressed file may have none, as Pushshift's have not, and shows it by its start."""
+    if (named := FORMATS.get(_split_name(file.name)[1])) or not COMPRESSED.search(file.name):
+        return named
+    start = next(Piece(file, "utf-8").chunks(), b"").lstrip()
+    return None if b"\0" in start[:1024] else OPENINGS.get(start[:1], "csv")
+
+
 def _format_of(paths: list[Location], name: str) -> Format:
     if (logged := logged_format(paths[0])) and logged != "hudi":
         return logged
     files = [file for path in paths for file in data_files(path)]
-    formats = {FORMATS[end] for file in files if (end := _split_name(file.name)[1]) in FORMATS}
+    formats = set(filter(None, map(_file_format, files)))
     if len(formats) > 1:
         raise InputError(
             f"{name} mixes {' and '.join(sorted(formats))} files, and none is named as a table of "
@@ -155,14 +113,10 @@ def _format_of(paths: list[Location], name: str) -> Format:
 
 def _table_at(paths: list[Location], root: Location, name: str, given: Format | None) -> Table:
     is_file = len(paths) == 1 and not paths[0].is_folder()
-    found = given or (
-        FORMATS.get(_split_name(paths[0].name)[1], "parquet")
-        if is_file
-        else _format_of(paths, name)
-    )
+    found = given or (_file_format(paths[0]) or "parquet" if is_file else _format_of(paths, name))
     if found in TEXT_FORMATS:
         files = [file for path in paths for file in data_files(path)]
-        paths = [f for f in files if FORMATS.get(_split_name(f.name)[1]) == found] or files
+        paths = [f for f in files if _file_format(f) == found] or files
         if not paths:
             raise InputError(f"{name} holds no files.")
     if found in ("delta", "iceberg") and len(paths) > 1:
@@ -200,15 +154,28 @@ def _members_to_unpack(names: list[str], archive: str, role: str | None) -> list
     return [found[role]] if role else list(found.values())
 
 
-def _unpacked(archive: Location, scratch: Location, role: str | None = None) -> Location:
-    from ptem_spark.sources.archives import unpack
+def _is_data(name: str) -> bool:
+    return _split_name(name)[1] in FORMATS or bool(COMPRESSED.search(name))
 
+
+def _unpacked(archive: Location, scratch: Location, role: str | None = None) -> Location:
+    from ptem_spark.sources.archives import unpack, unzip
+
+    if archive.name.lower().endswith(".zip"):
+        folder = unzip(archive, scratch, _is_data)
+        while len(inside := folder.children()) == 1 and inside[0].is_folder():
+            folder = inside[0]
+        return folder
     folder = unpack(archive, scratch, partial(_members_to_unpack, archive=archive.name, role=role))
     return folder.children()[0] if role else folder
 
 
 def _is_table_name(source: str) -> bool:
-    return bool(TABLE_NAME.fullmatch(source)) and _split_name(source)[1] not in (*FORMATS, "7z")
+    return bool(TABLE_NAME.fullmatch(source)) and _split_name(source)[1] not in (
+        *FORMATS,
+        "7z",
+        "zip",
+    )
 
 
 def find_table(source: str, role: str, scratch: Location, given: Format | None) -> Table:
@@ -227,19 +194,24 @@ def find_table(source: str, role: str, scratch: Location, given: Format | None) 
         is_here = not path.is_local and (here := Location.of(Path(source))).exists()
         hint = f" For the one on this machine, give {here.qualified}." if is_here else ""
         raise InputError(f"The input {path} does not exist.{hint}")
-    if len(matches) == 1 and matches[0].name.lower().endswith(".7z"):
+    if len(matches) == 1 and matches[0].name.lower().endswith(ARCHIVES):
         matches = [root := _unpacked(matches[0], scratch, role)]
     return _table_at(matches, root, path.name if len(matches) > 1 else matches[0].name, given)
 
 
-def _sources_in(source: str, scratch: Location) -> dict[str, str]:
-    try:
-        path = Location.of(source)
-        if path.name.lower().endswith(".7z") and path.exists():
-            path = _unpacked(path, scratch)
-        named = _by_role([child.name for child in path.children()]) if path.is_folder() else {}
-    except UnknownFileSystem:
-        named = {}
+def _opened(source: str, scratch: Location) -> str:
+    """An archive's folder in place of the archive, also where a folder holds nothing else."""
+    path = Location.of(source)
+    inside = [own for own in path.children() if own.name[0] != "."] if path.is_folder() else []
+    if len(inside) == 1 and inside[0].name.lower().endswith(".zip"):
+        path = inside[0]
+    is_archive = path.name.lower().endswith(ARCHIVES) and path.exists()
+    return _unpacked(path, scratch).qualified if is_archive else source
+
+
+def _by_name(source: str) -> dict[str, str]:
+    path = Location.of(source)
+    named = _by_role([child.name for child in path.children()]) if path.is_folder() else {}
     if named.keys() & {"posts", "questions"}:
         # Questions alone are all that routing needs.
         named = named if "posts" in named else {"posts": named["questions"]}
@@ -247,15 +219,35 @@ def _sources_in(source: str, scratch: Location) -> dict[str, str]:
     return {"posts": source}
 
 
+def _export_in(sources: list[str], parsing: Parsing) -> Table | None:
+    by_hand = (key_of(entry.partition("=")[0].rpartition(".")[2]) for entry in parsing.column)
+    if parsing.format not in (None, "jsonl", "csv", "parquet") or set(by_hand) & set(BY_HAND):
+        return None
+    found = [
+        (path, [path]) if path.exists() else _expand(path) for path in map(Location.of, sources)
+    ]
+    paths = [path for _, matches in found for path in matches]
+    if not paths or logged_format(paths[0]):
+        return None
+    files = (file for path in paths for file in data_files(path))
+    formats = {file: own for file in files if (own := _file_format(file) or parsing.format)}
+    return find_export(formats, found[0][0], Location.of(sources[0]).name, parsing.encoding)
+
+
 def find_tables(source: str, scratch: Location, parsing: Parsing) -> Layout:
     """Archives are unpacked into `scratch`."""
-    sources = _sources_in(source, scratch)
-    layout = Layout(find_table(sources.pop("posts"), "posts", scratch, parsing.format))
-    if isinstance(parsing, Reading):
-        for role, other in (sources | parsing.other_tables).items():
+    given = parsing.other_tables if isinstance(parsing, Reading) else {}
+    sources, export, name = {"posts": source}, None, Location.of(source).name
+    with suppress(UnknownFileSystem):
+        source = _opened(source, scratch)
+        export = _export_in([source, *filter(None, [given.get("questions")])], parsing)
+        sources = {} if export else _by_name(source)
+    if export:
+        layout = Layout(replace(export, name=name))
+        given = {role: other for role, other in given.items() if role != "questions"}
+    else:
+        layout = Layout(find_table(sources.pop("posts"), "posts", scratch, parsing.format))
+    for role, other in (sources | given).items():
+        if isinstance(parsing, Reading) or role == "questions":
             layout = replace(layout, **{role: find_table(other, role, scratch, None)})
-    elif "questions" in sources:
-        layout = replace(
-            layout, questions=find_table(sources["questions"], "questions", scratch, None)
-        )
     return layout

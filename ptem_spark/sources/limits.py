@@ -4,6 +4,8 @@ from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
 
 LARGEST_ROW = 16 * MIB
+LARGEST_DOCUMENT = 256 * MIB
+MOST_MEMBERS = 2_000_000
 LARGEST_UNPACKED = 1024 * GIB
 LARGEST_RATIO, RATIO_APPLIES_FROM = 200, 256 * MIB
 

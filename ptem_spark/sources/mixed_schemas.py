@@ -14,8 +14,8 @@ from pyspark.sql import functions as F
 
 from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import schema_of
-from ptem_spark.sources.layout import Table, data_files
 from ptem_spark.sources.names import quoted
+from ptem_spark.sources.tables import Table, data_files
 from ptem_spark.spark.cluster import with_columns
 
 FOOTERS_AT_ONCE = 16

@@ -1,11 +1,13 @@
 """The bytes of a text file as UTF-8, in pieces that tasks read side by side."""
 
 import codecs
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +17,13 @@ from ptem_spark.common.arrays import Array
 from ptem_spark.common.units import MIB
 from ptem_spark.errors import InputError
 from ptem_spark.files.location import Location
-from ptem_spark.sources.layout import COMPRESSED
 from ptem_spark.sources.limits import check_row, check_unpacked
 
 CHUNK = 2 * MIB
-CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+COMPRESSED = re.compile(r"(?i)\.(gz|bz2|zst)$")
+CODECS = {"gz": "gzip", "bz2": "bz2"}
+LONGEST_WINDOW = 31
+"""In bits. Pushshift packs with it, and Arrow takes no more than 27."""
 NOT_UTF8 = "is not UTF-8 (give the file's --encoding, such as windows-1252)"
 
 Row = dict[str, str | None]
@@ -41,11 +45,13 @@ class Rows(NamedTuple):
     column: Callable[[str], pa.Array]
     """The text that each row has under one of the names."""
     lines: Array
+    rows: list[Row] = []  # noqa: RUF012
+    """If it was made of them."""
 
     @classmethod
     def of(cls, rows: list[Row], lines: list[int]) -> Rows:
         return cls(
-            sorted(set[str]().union(*rows)), partial(_column, rows), np.array(lines, np.int64)
+            sorted(set[str]().union(*rows)), partial(_column, rows), np.array(lines, np.int64), rows
         )
 
 
@@ -56,6 +62,12 @@ def bad_row(problem: str, text: bytes) -> Row:
     return {PROBLEM: problem, RAW: text.decode(errors="backslashreplace")}
 
 
+def _decompressed(file: pa.NativeFile, ending: str) -> Any:
+    if ending in CODECS:
+        return pa.CompressedInputStream(file, CODECS[ending])
+    return zstd.ZstdFile(file, options={zstd.DecompressionParameter.window_log_max: LONGEST_WINDOW})
+
+
 @dataclass(frozen=True)
 class Piece:
     """The rows that start in a range of a file's bytes."""
@@ -64,6 +76,8 @@ class Piece:
     encoding: str
     start: int = 0
     end: int | None = None
+    nested: tuple[str, ...] = ()
+    """Where a JSON object holds further rows."""
 
     @property
     def place(self) -> str:
@@ -76,12 +90,12 @@ class Piece:
                 file.seek(self.start)
                 yield from iter(lambda: bytes(file.read(CHUNK)), b"")
                 return
-            stream, size = pa.CompressedInputStream(file, CODECS[packed[1].lower()]), 0
+            stream, size = _decompressed(file, packed[1].lower()), 0
             try:
                 while chunk := stream.read(CHUNK):
                     check_unpacked(self.file.name, size := size + len(chunk), file.tell())
                     yield chunk
-            except OSError as error:
+            except (OSError, EOFError, zstd.ZstdError) as error:
                 raise InputError(
                     f"{self.file.name} is cut off (truncated) or damaged: {error}"
                 ) from error
@@ -106,13 +120,15 @@ class Piece:
         except UnicodeError as error:
             raise InputError(f"{self.file.name} is cut off or wrongly encoded: {error}") from error
 
-    def records(self, separator: bytes) -> Iterator[tuple[bytes, int, bool]]:
+    def records(
+        self, separator: bytes, chunks: Iterable[bytes] | None = None
+    ) -> Iterator[tuple[bytes, int, bool]]:
         """Runs of whole records with separators between, each with its first line and if it ends the file.
 
         A record belongs to the piece in which the separator before it starts.
         """
         offset, line, pending, is_foreign = self.start, 1, b"", self.start > 0
-        for chunk in chain(self.chunks(), [None]):
+        for chunk in chain(chunks or self.chunks(), [None]):
             data, stop = pending + (chunk or b""), -1
             if self.end is not None:
                 stop = data.find(separator, max(self.end - offset, 0))

@@ -17,8 +17,9 @@ from ptem_spark.sources import fields
 from ptem_spark.sources.arrow_files import schema_of
 from ptem_spark.sources.columns import Plan
 from ptem_spark.sources.lake import possible_roots
-from ptem_spark.sources.layout import TEXT_FORMATS, Layout, Table, logged_format
+from ptem_spark.sources.layout import logged_format
 from ptem_spark.sources.pieces import PROBLEM, Piece
+from ptem_spark.sources.tables import TEXT_FORMATS, Layout, Table
 from ptem_spark.sources.text_tables import column_names, parser_for
 
 LARGEST_FILE, MOST_ROWS = 8 * MIB, 20_000
@@ -66,7 +67,7 @@ def _rows(table: Table, parsing: Parsing) -> pa.Table | None:
     file = table.paths[0]
     if table.format in TEXT_FORMATS:
         parser = parser_for(table, column_names(table, PLAN, parsing.encoding), PLAN, parsing)[0]
-        batches = list(parser.batches(Piece(file, parsing.encoding)))
+        batches = list(parser.batches([Piece(file, parsing.encoding)]))
         rows = pa.Table.from_batches(batches) if batches else None
         return rows if rows and rows[PROBLEM].null_count == len(rows) else None
     if table.format != "parquet" or any(map(logged_format, possible_roots(table))):
@@ -82,7 +83,7 @@ def plain_questions(layout: Layout, parsing: Parsing) -> pa.Table | None:
     """The standard fields, as text."""
     table, size = layout.posts, layout.posts.size
     chooses = parsing.column or parsing.where or parsing.latest_by or parsing.since or parsing.until
-    if chooses or layout.questions or size is None or size > LARGEST_FILE:
+    if chooses or table.export or layout.questions or size is None or size > LARGEST_FILE:
         return None
     is_one_file = table.paths == (table.root,) and not table.paths[0].is_folder()
     if not (rows := is_one_file and _rows(table, parsing)) or len(rows) > MOST_ROWS:

@@ -13,13 +13,15 @@ from ptem_spark.settings import Parsing
 from ptem_spark.sources import fields, selection
 from ptem_spark.sources.arrow_files import row_group_sizes
 from ptem_spark.sources.columns import Plan, standardize
+from ptem_spark.sources.exports import Exported, read_export
 from ptem_spark.sources.fields import ANSWER, FIELDS, POST_FIELDS, QUESTION, Fields
 from ptem_spark.sources.lake import read_lake_table
-from ptem_spark.sources.layout import TEXT_FORMATS, Layout, Table
 from ptem_spark.sources.mappings import applicable, mapping_for, parse_entry
 from ptem_spark.sources.mixed_schemas import united
 from ptem_spark.sources.names import names_in, quoted
+from ptem_spark.sources.selection import ASIDE
 from ptem_spark.sources.spreading import spread
+from ptem_spark.sources.tables import TEXT_FORMATS, Layout, Table
 from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
 
 Purpose = Literal["fit", "route", "score", "update"]
@@ -40,6 +42,8 @@ class Forum:
     parsing: Parsing
     purpose: Purpose
     warnings: list[RunWarning]
+    shared: DataFrame | None = None
+    """What both the posts and the users come from, if they do."""
 
 
 class _Reader:
@@ -48,6 +52,7 @@ class _Reader:
     ) -> None:
         self.spark, self.parsing, self.inherited, self.roles = spark, parsing, inherited, roles
         self.tables: dict[str, dict[str, Any]] = {}
+        self.exported: Exported | None = None
 
     def _with_inherited(self, role: str, plan: Plan, table: DataFrame, is_sparse: bool) -> Plan:
         mapping: dict[str, str] = {}
@@ -55,13 +60,15 @@ class _Reader:
             mapping |= applicable(mapping_for(self.inherited, [own]), plan.fields, table, is_sparse)
         return replace(plan, mapping=mapping | plan.mapping)
 
-    def _text(self, role: str, source: Table, plan: Plan) -> tuple[DataFrame, Plan]:
+    def _text(self, role: str, source: Table, plan: Plan) -> tuple[DataFrame, Plan, list[str]]:
+        """Also the columns that its first rows lack, and later ones may have."""
         hoped = replace(plan, mapping=mapping_for(self.inherited, self.roles[role]) | plan.mapping)
         names = column_names(source, hoped, self.parsing.encoding)
         if self.inherited:
             header = self.spark.range(0).select(*(F.lit("").alias(name) for name in {*names}))
             plan = self._with_inherited(role, plan, header, source.format != "csv")
-        return read_text_table(self.spark, source, names, plan, self.parsing), plan
+        presumed = plan.absent(names) if source.format != "csv" else []
+        return read_text_table(self.spark, source, names, plan, self.parsing), plan, presumed
 
     def table(self, role: str, source: Source, plan: Plan) -> DataFrame:
         plan = replace(
@@ -70,8 +77,17 @@ class _Reader:
         entry: dict[str, Any] = {"name": "DataFrame", "format": "dataframe"}
         if isinstance(source, Table):
             entry = {"name": source.name, "format": source.format}
-        if isinstance(source, Table) and source.format in TEXT_FORMATS:
-            frame, plan = self._text(role, source, plan)
+        presumed: list[str] = []
+        if isinstance(source, Table) and source.export:
+            mentioned = [name for given in plan.mapping.values() for name in names_in(given)]
+            self.exported = read_export(
+                self.spark, source.export, self.parsing, [*mentioned, *plan.others]
+            )
+            entry |= {"layout": source.export.forum.name, "link": source.export.link}
+            plan = replace(plan, others=(*plan.others, ASIDE))
+            frames = [with_date_order(source := self.exported.posts, plan, self.parsing.date_order)]
+        elif isinstance(source, Table) and source.format in TEXT_FORMATS:
+            frame, plan, presumed = self._text(role, source, plan)
             frames = [frame]
         else:
             frames, version = (
@@ -80,7 +96,8 @@ class _Reader:
             entry, plan = entry | version, self._with_inherited(role, plan, frames[0], False)
             frames = [with_date_order(frame, plan, self.parsing.date_order) for frame in frames]
         standard, columns = zip(*(standardize(frame, plan) for frame in frames), strict=True)
-        self.tables[role] = entry | {"columns": columns[0]}
+        seen = {field: column for field, column in columns[0].items() if column not in presumed}
+        self.tables[role] = entry | {"columns": {} if "layout" in entry else seen}
         sizes = (
             row_group_sizes(source)
             if isinstance(source, Table) and "body" in standard[0].columns
@@ -104,11 +121,16 @@ class _Reader:
             role, source, Plan(wanted, mapping, tuple(names_in(parsing.where or "")))
         )
         posts = selection.cut_at_until(posts, parsing, self.is_columnar(role))
-        return selection.keep_latest(posts) if parsing.latest_by else posts
+        return selection.keep_latest(posts, self.origin(role)) if parsing.latest_by else posts
+
+    def origin(self, role: str) -> str:
+        """SQL. A forum numbers its threads apart from their posts."""
+        return f"post_type_id <=> {QUESTION}" if self.exported else str(role == "questions")
 
     def is_columnar(self, role: str) -> bool:
         """Whether a second scan of a few columns is cheap."""
-        return self.tables[role]["format"] not in TEXT_FORMATS and not self.parsing.latest_by
+        is_costly = self.tables[role]["format"] in TEXT_FORMATS or self.parsing.latest_by
+        return not (is_costly or self.exported)
 
 
 def read_forum(
@@ -142,7 +164,11 @@ def read_forum(
         if parsing.since:
             part = selection.cut_at_since(part, parsing.since, reader.is_columnar(role))
         names = (*(item.name for item in POST_FIELDS), "problem", "raw", "set_aside")
-        parts[role] = part.select(*names, F.lit(role == "questions").alias("origin"))
+        parts[role] = part.select(*names, F.expr(reader.origin(role)).alias("origin"))
+    exported = reader.exported
+    has_names = exported and exported.users is not None and "users" not in sources
+    if exported and exported.users is not None and has_names:
+        sources["users"] = exported.users
     others = {
         role: reader.table(role, sources[role], Plan(FIELDS[role]))
         for role in ("votes", "users")
@@ -152,6 +178,8 @@ def read_forum(
         votes, until = others["votes"].drop("raw_time"), parsing.until
         late = f"creation_date >= {to_micros(until)}L" if until else "false"
         others["votes"] = votes.where(f"problem is not null or not {late}")
+    if has_names and "users" in others:
+        reader.tables["users"] |= {"name": "the names in the posts", "columns": {}}
     posts = reduce(lambda first, second: first.unionByName(second), parts.values())
     return Forum(
         selection.without_users(posts, forgotten) if forgotten else posts,
@@ -160,7 +188,8 @@ def read_forum(
         reader.tables,
         parsing,
         purpose,
-        reader.unused_columns(),
+        reader.unused_columns() + (exported.warnings if exported else []),
+        exported.records if exported and has_names and "users" in others else None,
     )
 
 

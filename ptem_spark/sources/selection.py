@@ -17,6 +17,18 @@ from ptem_spark.spark.cluster import analysed, with_columns
 
 AFTER_UNTIL, SUPERSEDED, NOT_SELECTED = "after_until", "superseded", "not_selected"
 FORGOTTEN = "forgotten"
+ASIDE = "_ptem_aside"
+"""Why a forum's own layout leaves a post out: as deleted, superseded, or for one of these."""
+LEFT_OUT = (
+    "private",
+    "hidden",
+    "no_thread",
+    "moderation",
+    "system",
+    "asker_reply",
+    "thanks",
+    "not_a_post",
+)
 # A time with no zone compares with a user's '2024-01-31' alike in every session.
 WALL_CLOCK = "TIMESTAMP_NTZ'1970-01-01 00:00:00' + creation_date * INTERVAL '0.000001' SECOND"
 IN_ANGLES = "concat('<', replace(tags, ' ', '><'), '>')"
@@ -56,15 +68,17 @@ def _mark(
 
 
 def cut_at_until(posts: DataFrame, parsing: Parsing, narrow: bool) -> DataFrame:
-    posts = posts.withColumn("set_aside", F.lit(None).cast("string"))
+    given = F.col(ASIDE) if ASIDE in posts.columns else F.lit(None).cast("string")
+    posts = posts.withColumn("set_aside", given)
     if parsing.until is None:
         return posts
     before, after = _sides(posts, parsing.until)
     return _mark(posts, before | _undated(posts), after, AFTER_UNTIL, narrow)
 
 
-def keep_latest(posts: DataFrame) -> DataFrame:
-    newest = "max(version) over (partition by id, set_aside, isnull(problem))"
+def keep_latest(posts: DataFrame, series: str) -> DataFrame:
+    """`series` is SQL for that within which ids are unique."""
+    newest = f"max(version) over (partition by {series}, id, set_aside, isnull(problem))"
     older = F.expr(f"if(version <=> {newest}, null, '{SUPERSEDED}')")
     return posts.withColumn("set_aside", F.coalesce("set_aside", older))
 

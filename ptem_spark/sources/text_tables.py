@@ -1,9 +1,10 @@
-"""XML, CSV and JSON Lines files as a DataFrame of text, parsed by tasks that each read a piece."""
+"""XML, CSV and JSON files as a DataFrame of text, parsed by tasks that each read a piece."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,15 +18,32 @@ from ptem_spark.files.location import Location
 from ptem_spark.settings import Parsing
 from ptem_spark.sources import csv_rows, json_rows, xml_rows
 from ptem_spark.sources.columns import Plan
-from ptem_spark.sources.layout import COMPRESSED, Table, partition_values, unpacked_size
 from ptem_spark.sources.names import key_of, quoted
-from ptem_spark.sources.pieces import PLACE, PROBLEM, RAW, Piece, Rows
+from ptem_spark.sources.pieces import COMPRESSED, PLACE, PROBLEM, RAW, Piece, Rows
 from ptem_spark.sources.spellings import MISSING, THREE_NUMBERS, respell_numbers, respell_times
 from ptem_spark.sources.spreading import spread, task_count
+from ptem_spark.sources.tables import Table, partition_values, unpacked_size
 from ptem_spark.spark.cluster import count_cores
 from ptem_spark.spark.workers import lighten_worker
 
-READERS = {"xml": xml_rows.read, "csv": csv_rows.read, "jsonl": json_rows.read}
+READERS = {"xml": xml_rows.read, "csv": csv_rows.read}
+
+
+def _read(
+    table_format: str, pieces: list[Piece], columns: list[str]
+) -> Iterator[tuple[Rows, pa.Array]]:
+    """With each row's place."""
+    if table_format == "jsonl":
+        yield from ((rows, rows.column(PLACE)) for rows in json_rows.read(pieces, columns))
+        return
+    for piece in pieces:
+        if piece.start == 0:
+            piece = replace(
+                piece, encoding=_whole(piece.file, table_format, piece.encoding).encoding
+            )
+        for rows in READERS[table_format](piece, columns):
+            numbers = pa.array(rows.lines).cast(pa.string())
+            yield rows, pc.binary_join_element_wise(piece.place, numbers, "")
 
 
 def _whole(file: Location, table_format: str, encoding: str) -> Piece:
@@ -52,14 +70,17 @@ class _Parser:
     missing: dict[str, frozenset[str]]
     """For a column of users, the words that mark a missing value in this table."""
 
-    def batches(self, piece: Piece) -> Iterator[pa.RecordBatch]:
-        if piece.start == 0:
-            piece = replace(
-                piece, encoding=_whole(piece.file, self.format, piece.encoding).encoding
+    def batches(self, pieces: list[Piece]) -> Iterator[pa.RecordBatch]:
+        for values, alike in groupby(pieces, lambda piece: partition_values(piece.file, self.root)):
+            yield from self._batches(
+                list(alike), {key_of(name): own for name, own in values.items()}
             )
-        fixed = {key_of(k): value for k, value in partition_values(piece.file, self.root).items()}
+
+    def _batches(
+        self, pieces: list[Piece], fixed: dict[str, str | None]
+    ) -> Iterator[pa.RecordBatch]:
         in_file = [name for name in self.columns if key_of(name) not in fixed]
-        for rows in READERS[self.format](piece, in_file):
+        for rows, places in _read(self.format, pieces, in_file):
             columns = {}
             for name in (*self.columns, PROBLEM, RAW):
                 column = _column(rows, name)
@@ -70,10 +91,7 @@ class _Parser:
                 elif name in self.numbers and self.format == "csv":
                     column = respell_numbers(column, self.missing.get(name, MISSING))
                 columns[name] = column
-            numbers = pa.array(rows.lines).cast(pa.string())
-            yield pa.record_batch(
-                columns | {PLACE: pc.binary_join_element_wise(piece.place, numbers, "")}
-            )
+            yield pa.record_batch(columns | {PLACE: places})
 
 
 def _run_tasks(
@@ -81,8 +99,8 @@ def _run_tasks(
 ) -> Iterator[pa.RecordBatch]:
     lighten_worker()
     for batch in numbers:
-        for piece in (piece for task in batch["id"].to_pylist() for piece in tasks[task]):
-            yield from parser.batches(piece)
+        for task in batch["id"].to_pylist():
+            yield from parser.batches(tasks[task])
 
 
 def _tasks(table: Table, encoding: str, cores: int) -> list[list[Piece]]:
@@ -94,13 +112,17 @@ def _tasks(table: Table, encoding: str, cores: int) -> list[list[Piece]]:
         whole, parts = Piece(file, encoding), round(size * count / max(total, 1))
         if parts > 1 and table.format != "csv" and not COMPRESSED.search(file.name):
             whole = _whole(file, table.format, encoding)
-            if whole.is_utf8(whole.head()):
+            is_lines = table.format != "jsonl" or not json_rows.is_document(next(whole.chunks()))
+            if is_lines and whole.is_utf8(whole.head()):
                 # The end goes first, so that a file that is cut off is refused at once.
                 starts = [size * part // parts for part in range(parts + 1)]
                 pieces += [Piece(file, "utf-8", *starts[at : at + 2]) for at in range(parts)][::-1]
                 continue
         pieces.append(whole)
-    costs = {at: (p.end or sizes[p.file]) // 4096 - p.start // 4096 for at, p in enumerate(pieces)}
+    pieces = [replace(piece, nested=table.nested) for piece in pieces]
+    costs = {
+        at: (p.end or sizes[p.file]) // 4096 - p.start // 4096 + 1 for at, p in enumerate(pieces)
+    }
     groups = balance(costs, min(max(count, cores), len(pieces)))
     return [[pieces[at] for at in group] for group in sorted(groups, key=min)]
 
@@ -143,19 +165,23 @@ def _date_order(frame: DataFrame, times: list[str], name: str) -> str:
 
 def _first_piece(table: Table, encoding: str) -> Piece:
     first = next((file for file in table.paths if file.info().size), table.paths[0])
-    return _whole(first, table.format, encoding)
+    return replace(_whole(first, table.format, encoding), nested=table.nested)
 
 
 def _first_rows(piece: Piece, table: Table, columns: list[str]) -> Rows:
-    batches = READERS[table.format](piece, columns)
-    return next((rows for rows in batches if len(rows.lines)), Rows.of([], []))
+    batches = _read(table.format, [piece], columns)
+    return next((rows for rows, _ in batches if len(rows.lines)), Rows.of([], []))
 
 
 def column_names(table: Table, plan: Plan, encoding: str) -> list[str]:
     """Of XML and JSON, those of the first rows. A row there leaves out what it lacks."""
     piece = _first_piece(table, encoding)
     if table.format != "csv":
-        names = [name for name in _first_rows(piece, table, []).names if name not in (PROBLEM, RAW)]
+        names = [
+            name
+            for name in _first_rows(piece, table, []).names
+            if name not in (PROBLEM, RAW, PLACE)
+        ]
     elif not (names := csv_rows.find_header(piece, plan.known_names).names):
         raise InputError(f"{piece.file.name} is empty.")
     return [*names, *partition_values(piece.file, table.root)]
@@ -166,6 +192,7 @@ def parser_for(
 ) -> tuple[_Parser, bool]:
     """Also whether the order of day and month is still to be found."""
     if table.format != "csv":
+        plan.check_sparse(names)
         names = names + plan.absent(names)
     plan.check(names)
     piece, columns = _first_piece(table, parsing.encoding), plan.needed(names)
