@@ -140,7 +140,7 @@ def test_the_unmarked_tables_of_0_2_0_are_taken_over(ptem, spark, tmp_path):
         2,
         len(open_run(store).table("users")) + 1,
     )
-    assert set(tables) - {"runs"} == set(open_run(store).table_names) - {
+    assert set(tables) - {"runs", "current_run"} == set(open_run(store).table_names) - {
         "routing_posts",
         "routing_terms",
         *DIGEST,

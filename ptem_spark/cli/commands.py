@@ -35,8 +35,9 @@ app = App(
 Input = Annotated[
     str,
     Parameter(
-        help="A Stack Exchange dump (.7z, folder or posts file), a file, folder or pattern of Parquet, "
-        "ORC, CSV or JSON Lines, a Delta or Iceberg folder, or a catalog's DATABASE.TABLE."
+        help="A Stack Exchange dump (.7z, folder or posts file); an export of Discourse, Reddit, GitHub "
+        "Discussions or the Stack Exchange API; a file, folder, zip or pattern of Parquet, "
+        "ORC, CSV or JSON; a Delta or Iceberg folder, or a catalog's DATABASE.TABLE."
     ),
 ]
 Store = Annotated[str, Parameter(help="The folder or URI that `fit` wrote.")]
