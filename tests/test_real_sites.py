@@ -74,6 +74,8 @@ def test_default_shards_lose_little_of_one_shards_log_joint(spark, data, tmp_pat
         return {}
 
     chain, theta = Chain(stage_for(Problem(split, Settings(), 30), "split")), fitted.last.theta
+    # Log joints compare only under the same priors, and the fit has learned its own.
+    chain.alpha, chain.gamma = fitted.last.alpha, fitted.last.gamma
     chain.engine.run(adopt)
     chain.recount()
     log_joints = []
