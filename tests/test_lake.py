@@ -231,7 +231,7 @@ def test_a_delta_table_is_read_by_its_name_with_no_setting(site, tmp_path, monke
         command, env=environment(SPARK_HOME=str(SPARK_HOME)), check=True, capture_output=True
     )
     done = submit("inspect", "default.posts", *jars)
-    assert (done.returncode, "delta" in done.stdout) == (0, True), done.stderr
+    assert (done.returncode, "(table, version 0)" in done.stdout) == (0, True), done.stderr
 
 
 def test_an_iceberg_folder_that_needs_its_catalog_says_so(ptem, tmp_path):

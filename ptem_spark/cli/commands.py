@@ -169,9 +169,14 @@ def refit(
 
 @app.command
 def show(
-    store: Store, *, run_id: RunId = None, user: str | None = None, topic: int | None = None
+    store: Store,
+    *,
+    run_id: RunId = None,
+    user: str | None = None,
+    topic: int | None = None,
+    diagnostics: bool = False,
 ) -> None:
-    """Print the latest run: the verdict on popularity, topics, experts and diagnostics.
+    """Print the latest run: the verdict on popularity, topics, experts and what the checks found.
 
     Example: `ptem show beer --topic 3`
 
@@ -181,6 +186,8 @@ def show(
         Print the interest and expertise by topic of the user with this id or name instead.
     topic
         Print this topic's words, tags, typical threads and experts instead.
+    diagnostics
+        Also print the coefficients, the other ways to measure popularity, and the tests of the fit.
     """
     printer = _printer(_opened(store, run_id))
     if user is not None:
@@ -188,7 +195,7 @@ def show(
     if topic is not None:
         printer.topic(topic)
     if user is None and topic is None:
-        printer.summary()
+        printer.summary(diagnostics)
 
 
 @app.command

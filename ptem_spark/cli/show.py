@@ -5,8 +5,15 @@ from string import Formatter
 
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
+from ptem_spark.results.conclusions import conclusions
 from ptem_spark.results.run import Run
-from ptem_spark.results.titles import PER_TENFOLD, TERM_TITLES, percent_interval
+from ptem_spark.results.titles import (
+    ABOUT_THE_VOTE_MODELS,
+    PER_TENFOLD,
+    STEADY,
+    TERM_TITLES,
+    percent_interval,
+)
 from ptem_spark.results.view import RunView, labelled
 
 SHOWN_WORDS, SHOWN_TAGS, TITLE_WIDTH = 7, 3, 100
@@ -66,6 +73,12 @@ USER_PAGES: dict[str, tuple[str, Callable[[list[Row]], list[Row]], Columns]] = {
         {"Tokens": "{tokens:,.0f}", "Probability": "{probability:.1%}"},
     ),
 }
+DEMAND: Columns = {
+    "Topic": "{topic}: {label}",
+    "Questions": "{questions:,}",
+    "Unanswered": "{unanswered:,}",
+    "Active experts": "{active_experts:,}",
+}
 NO_EXPERT = "No expert"
 
 
@@ -101,21 +114,20 @@ class Printer(Terminal):
         shown = {heading: cells for heading, cells in shown.items() if any(cells) or not rows}
         self.table(list(shown), zip(*shown.values(), strict=True))
 
-    def summary(self) -> None:
-        corpus = self.record.corpus
+    def summary(self, diagnostics: bool = False) -> None:
+        corpus, community = self.record.corpus, self.record.community
         self.line(
-            f"Run {self.run.id}: {corpus.answers:,} answers by {corpus.users:,} users, "
-            f"{corpus.words:,} words, {self.record.fit.topics} topics."
+            f"Run {self.run.id}{f' of {community}' if community else ''}: {corpus.answers:,} answers "
+            f"by {corpus.users:,} users, {corpus.words:,} words, {self.record.fit.topics} topics."
         )
         self.warnings(self.record.warnings)
-        for section in (
-            self._verdict,
-            self._topics,
-            self._trials,
-            self._changes,
-            self._diagnostics,
-        ):
+        for section in (self._verdict, self._topics, self._strain, self._changes, self._checks):
             section()
+        if diagnostics:
+            for section in (self._vote_models, self._trials, self._diagnostics):
+                section()
+        else:
+            self.line("`ptem show --diagnostics` gives the figures behind these.")
         if (report := self.run.folder / "report.html").exists():
             self.line()
             self.line(f"Report: {report}")
@@ -125,6 +137,26 @@ class Printer(Terminal):
             return
         self.heading("Do votes follow popularity?")
         self.line(self.record.verdict.text)
+
+    def _strain(self) -> None:
+        if not (strain := self.view.strain):
+            return
+        self.heading("Topics that lack answerers")
+        demand = self.run.rows("topic_demand")
+        if rows := [demand[topic] | {"label": self.run.labels[topic]} for topic in strain.topics]:
+            self._rows(DEMAND, rows)
+        self.line(strain.rule if rows else f"None. {strain.rule}")
+
+    def _checks(self) -> None:
+        self.heading("Checks")
+        for check in conclusions(self.view).values():
+            self.line(" ".join(check))
+
+    def _vote_models(self) -> None:
+        if not self.record.verdict:
+            return
+        self.heading("The vote models")
+        self.line(ABOUT_THE_VOTE_MODELS)
         self.line()
         if self.view.variants:
             self.table(
@@ -142,14 +174,18 @@ class Printer(Terminal):
             self.line()
         self.table(*self.view.coefficient_table)
         self.line(self.view.popularity_units)
+        for row in self.view.changes("coefficient", "moved"):
+            self.line(
+                "The {name} coefficient moved from {before:.3f} to {after:.3f}.".format_map(row)
+            )
 
     def _topics(self) -> None:
         table = next(filter(self.run.has_table, LEADERS_IN_BRIEF))
         heading, pattern, count = LEADERS_IN_BRIEF[table]
         self.heading("Topics")
-        for sentence in filter(None, (*self.view.topic_quality, self.view.about_experts)):
-            self.line(sentence)
-        self.line()
+        if self.view.about_experts:
+            self.line(self.view.about_experts)
+            self.line()
         self.table(
             ["Topic", "Share", "Label", heading],
             (
@@ -184,23 +220,18 @@ class Printer(Terminal):
         )
 
     def _changes(self) -> None:
-        if not (previous := self.record.lineage.previous_run):
+        if not self.record.lineage.previous_run:
             return
-        self.heading(f"Since run {previous}")
-        for change in ("new", "retired", "renumbered"):
-            for row in self.view.changes("topic", change):
-                ids = (str(row[key]) for key in ("previous_topic", "topic") if row[key] is not None)
-                self.line(f"{change.capitalize()} topic {' is now '.join(ids)}: {row['name']}")
-        if kept := self.view.changes("topic", "kept"):
-            most = max(kept, key=lambda row: row["drift"])
-            self.line(
-                f"{len(kept)} topics kept their ids. Topic {most['topic']} drifted most, by "
-                f"{most['drift']:.2f} on a scale of 0 to 1."
+        self.heading(f"What changed {self.view.period_of_changes}")
+        changes = self.view.topic_changes
+        changed = [row for row in changes if row["described"] != STEADY]
+        for row in changed:
+            topic = row["previous_topic"] if row["topic"] is None else row["topic"]
+            was = f" (was {row['previous_topic']}: {row['had'] or '?'})" * (
+                row["drift"] is not None
             )
-        for row in self.view.changes("coefficient", "moved"):
-            self.line(
-                "The {name} coefficient moved from {before:.3f} to {after:.3f}.".format_map(row)
-            )
+            self.line(f"Topic {topic}, {row['described']}: {row['name']}{was}")
+        self.line(f"Topics that are {STEADY}: {len(changes) - len(changed)}.")
         if leaders := [row for row in self.view.changes("expert") if row["after"] == 1]:
             named = (f"{self.view.name_of(row['name'])} on topic {row['topic']}" for row in leaders)
             self.line(f"New top experts: {', '.join(named)}")
@@ -217,8 +248,6 @@ class Printer(Terminal):
             spread = max(chains.range_in_std_errors.values())
             said.append(f"Their coefficients differ by at most {spread:.2f} standard errors.")
         self.line(" ".join(said))
-        if checks.vote_check:
-            self.line(checks.vote_check.text)
         if not checks.parameters:
             return
         self.line()

@@ -8,6 +8,7 @@ from rich.filesize import decimal
 from ptem_spark.cli.printing import Terminal, number
 from ptem_spark.common.arrays import Row
 from ptem_spark.common.units import spelled
+from ptem_spark.results.standings import Standings, standings_of
 from ptem_spark.results.titles import BESIDE_THE_LEAD, DROP_REASONS, TASKS, tags_note
 from ptem_spark.results.view import labelled
 
@@ -63,27 +64,24 @@ def print_inspection(found: Inspection) -> None:
             out.line(f"The {role} have a bad row{effect}: {problem}.")
 
 
-def _print_task(out: Terminal, metrics: list[Row], leading: str) -> None:
-    values = {(row["method"], row["metric"]): row["value"] for row in metrics}
-    rows = [row for row in metrics if row["metric"] == leading]
-    others = {m: form for m, form in BESIDE_THE_LEAD.items() if (rows[0]["method"], m) in values}
-    intervals = ["95% interval"] * any(row["ci_low"] is not None for row in rows)
+def _print_task(out: Terminal, standings: Standings, leading: str) -> None:
+    others = {m: form for m, form in BESIDE_THE_LEAD.items() if m in standings.rows[0].values}
+    intervals = ["95% interval"] * any(row.interval for row in standings.rows)
+    out.line(standings.conclusion)
     out.table(
-        ["Method", leading, f"Lead of {rows[0]['reference']}", *intervals, *others],
+        ["Method", leading, f"Against {standings.reference}", *intervals, *others],
         [
             [
-                row["method"],
-                number(row["value"], ".3f"),
-                number(row["difference"], "+.3f"),
+                row.method,
+                number(row.values[leading], ".3f"),
+                number(row.gap, "+z.3f"),
                 *(
-                    ""
-                    if row["ci_low"] is None
-                    else f"{row['ci_low']:+.3f} to {row['ci_high']:+.3f}"
+                    "{:+z.3f} to {:+z.3f}".format(*row.interval) if row.interval else ""
                     for _ in intervals
                 ),
-                *(number(values[row["method"], m], form) for m, form in others.items()),
+                *(number(row.values[m], form) for m, form in others.items()),
             ]
-            for row in rows
+            for row in standings.rows
         ],
     )
 
@@ -98,8 +96,9 @@ def print_evaluation(metrics: list[Row], summary: dict[str, Any]) -> None:
     if summary["split"] == "random":
         out.line(f"For routing, {counts.format_map(summary['routing'])}")
     out.warnings(summary["warnings"])
+    standings = standings_of(metrics)
     for task, (heading, metric) in TASKS.items():
-        if own := [row for row in metrics if row["task"] == task]:
+        if own := standings.get(task):
             out.heading(heading)
             _print_task(out, own, metric)
         if task == "tags" and (note := tags_note(bool(own), summary["settings"]["fit_tags"])):

@@ -30,6 +30,7 @@ from ptem_spark.pipeline.frames import write_bad_rows
 from ptem_spark.pipeline.opening import open_input
 from ptem_spark.report.evaluation_page import write_evaluation_page
 from ptem_spark.settings import Evaluation, Execution, Settings
+from ptem_spark.sources.community import community_name
 from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.posts import read_forum
 from ptem_spark.store.outputs import replacing
@@ -110,6 +111,7 @@ def evaluate(
         tables, cut = tables_of(authors, routing), to_datetime(split.cut or 0).isoformat()
         summary = authors.summary | evaluation.model_dump()
         summary |= {
+            "community": community_name(source),
             "ptem_topics": routing.summary["ptem_topics"],
             "cut": cut if chosen is by_time else None,
             "routing": routing.summary | {"cut": cut},

@@ -6,6 +6,7 @@ at all if the input turns out to be unchanged.
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -26,6 +27,7 @@ from ptem_spark.pipeline.opening import NO_PUBLISHING, check_executors, open_inp
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import BOILERPLATE, UNMODELLED, public_tables
 from ptem_spark.settings import Execution, Publishing, Settings
+from ptem_spark.sources.community import community_name
 from ptem_spark.sources.layout import find_table, find_tables
 from ptem_spark.sources.posts import Forum, read_forum
 from ptem_spark.spark.file_systems import follow
@@ -82,7 +84,7 @@ def _fit_forum(
     checkpoint = job.checkpoint(
         manifest.checkpoint_key(entries, corpus), stages := scratch / "stages"
     )
-    entries |= {"run_id": job.run_id, "resumed": checkpoint.restore()}
+    entries |= {"run_id": job.run_id, "resumed": checkpoint.restore(), "community": forum.community}
     with (
         ThreadPoolExecutor(1) as beside,
         fitters.open_fitter(
@@ -136,6 +138,7 @@ def fit_source(
             if publishing.publish_to:
                 catalog.open_database(spark, publishing, public_tables(settings, bool(latest)))
             forum = read_forum(spark, layout, settings, forgotten=job.forgotten)
+        forum = replace(forum, community=community_name(source))
         outcome = _fit_forum(job, forum, settings, latest, digest)
         if publishing.publish_to and outcome.status != "not converged":
             try:

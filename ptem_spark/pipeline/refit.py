@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from ptem_spark.common.run_warnings import RunWarning, warning
+from ptem_spark.common.units import to_datetime
 from ptem_spark.corpus.audit import Audit
 from ptem_spark.errors import DamagedRun, InputError
 from ptem_spark.files.location import Location
@@ -52,7 +53,9 @@ def previous_run(latest: Run) -> PreviousRun:
 def inherit_names(latest: Run, run: Run, draft: Draft) -> Run:
     """The draft's tables get the names too, for those who read its Parquet directly."""
     keys = inherited_keys(run.topic_keys, latest.topic_keys, run.rows("changes"))
-    run = run.updated(lineage=run.record.lineage.model_copy(update={"topic_keys": keys})).renamed()
+    end = to_datetime(latest.time_span()[1])
+    inherited = {"topic_keys": keys, "previous_labels": latest.labels, "previous_end": end}
+    run = run.updated(lineage=run.record.lineage.model_copy(update=inherited)).renamed()
     if run.names:
         draft.write_tables({name: run.table(name) for name in LABEL_COLUMNS})
     return run

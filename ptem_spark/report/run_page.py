@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import urlsplit
 
 from ptem_spark.common.units import to_datetime
 from ptem_spark.files.location import Location
@@ -11,12 +12,20 @@ from ptem_spark.report.digest import digest_of
 from ptem_spark.report.rendering import write_page
 from ptem_spark.report.topic_cards import topic_cards
 from ptem_spark.report.user_index import user_index
+from ptem_spark.results.conclusions import conclusions
 from ptem_spark.results.run import Run
 from ptem_spark.results.table_names import SHOWN_CELLS, SHOWN_USERS, TIMELINE
-from ptem_spark.results.titles import DROP_REASONS, PER_TENFOLD, TERM_TITLES
+from ptem_spark.results.titles import (
+    ABOUT_THE_VOTE_MODELS,
+    DROP_REASONS,
+    PER_TENFOLD,
+    STEADY,
+    TERM_TITLES,
+)
 from ptem_spark.results.view import RunView
 
 SITE_URL = re.compile(r'<nav data-site-url="([^"]+)"')
+SHARED_HOSTS = ("github.com", "reddit.com")
 
 
 def figures_of(view: RunView) -> dict[str, charts.Chart]:
@@ -44,6 +53,12 @@ def _link_pattern(run: Run, site_url: str | None) -> str | None:
     return site_url if "{id}" in site_url else site_url.rstrip("/") + path
 
 
+def _host(site_url: str | None) -> str | None:
+    """A link that an export gave may be to a host of many communities."""
+    host = urlsplit(site_url or "").hostname
+    return None if host and host.removeprefix("www.") in SHARED_HOSTS else host
+
+
 def write_report(run: Run, site_url: str | None = None) -> Location:
     view, digest = RunView(run), digest_of(run)
     site_url = _link_pattern(run, site_url or run.settings.site_url)
@@ -54,6 +69,10 @@ def write_report(run: Run, site_url: str | None = None) -> Location:
         run=run.record,
         warnings=run.record.warnings,
         day=f"{started_at(run.id):%Y-%m-%d}",
+        community=_host(site_url) or run.record.community or "the community",
+        checks=conclusions(view),
+        about_the_vote_models=ABOUT_THE_VOTE_MODELS,
+        steady=STEADY,
         coefficients=view.coefficients,
         terms=TERM_TITLES,
         charts=figures_of(view),

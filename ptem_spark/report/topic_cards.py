@@ -13,9 +13,6 @@ from ptem_spark.results.run import Run
 from ptem_spark.results.view import LEADER_TABLES, RunView
 
 SHOWN_PEOPLE, DISTINCTIVE_WORDS = 5, 6
-STRAIN = 2
-"""A topic stands out if it has this many times the site's questions per active expert."""
-FEWEST_QUESTIONS = 5
 
 
 def _distinctive_words(run: Run, topics: list[Row]) -> list[list[str]]:
@@ -34,23 +31,13 @@ def _link(pattern: str | None, question_id: object) -> str | None:
     return pattern and pattern.replace("{id}", quote(str(question_id), safe=""))
 
 
-def _strained(demand: list[Row]) -> set[int]:
-    questions, experts = (
-        sum(row[name] for row in demand) for name in ("questions", "active_experts")
-    )
-    return {
-        row["topic"]
-        for row in demand
-        if row["questions"] >= max(FEWEST_QUESTIONS, questions / len(demand) / 2)
-        and row["questions"] * experts >= STRAIN * questions * row["active_experts"]
-        and experts
-    }
-
-
 def topic_cards(view: RunView, sizes: list[list[int]], site_url: str | None) -> list[Row]:
     """The largest first."""
     run, demand = view.run, view.run.rows("topic_demand")
-    distinctive, strained = _distinctive_words(run, view.topics), _strained(demand)
+    distinctive, strained = (
+        _distinctive_words(run, view.topics),
+        view.strain.topics if view.strain else [],
+    )
     return [
         topic
         | {table: topic[table][:SHOWN_PEOPLE] for table in LEADER_TABLES}

@@ -1,5 +1,6 @@
 """manifest.json, typed. The entries on the fit itself are in `models/summary.py`."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import field_serializer
@@ -38,6 +39,9 @@ class Lineage(Entry, frozen=True):
     advice: str | None
     topic_keys: list[str] | None = None
     """Of a refit: by these its topics find their names. See `labels.py`."""
+    previous_labels: list[str] | None = None
+    previous_end: datetime | None = None
+    """The time of the previous run's newest document."""
 
 
 class TopicQuality(Entry, frozen=True):
@@ -82,6 +86,7 @@ class Manifest(Entry, frozen=True):
     format_version: int
     run_id: str
     published: bool
+    community: str | None = None
     settings: Settings
     versions: dict[str, str]
     input: InputEntry

@@ -37,6 +37,14 @@ VARIANT_TITLES = {
     "late": "Later half",
     "placebo": "Placebo: later points",
 }
+STEADY = "much the same"
+DRIFT_TITLES = {0.3: STEADY, 0.5: "shifted", 2.0: "largely rewritten"}
+"""By the drift that a topic stays under."""
+ABOUT_THE_VOTE_MODELS = (
+    "The verdict comes from the adjusted model, which allows for general skill, experience and how early "
+    "an answer came. The paper's model is the one that PTEM's authors published. It allows for "
+    "none of those, so it often finds an effect that is not there, and is given only to compare."
+)
 DROP_REASONS = {
     "after_until": "Posted from --until on",
     "bad_row": "Malformed, or has a value that cannot be read",

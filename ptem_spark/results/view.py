@@ -6,10 +6,19 @@ from functools import cached_property
 import pyarrow as pa
 
 from ptem_spark.common.arrays import Row
+from ptem_spark.common.units import to_datetime
 from ptem_spark.errors import InputError
+from ptem_spark.files.run_ids import started_at
 from ptem_spark.results.quality import described
 from ptem_spark.results.run import Run
-from ptem_spark.results.titles import FORM_UNITS, TERM_TITLES, VARIANT_TITLES, VOTE_MODEL_TITLES
+from ptem_spark.results.strain import Strain, strain_of
+from ptem_spark.results.titles import (
+    DRIFT_TITLES,
+    FORM_UNITS,
+    TERM_TITLES,
+    VARIANT_TITLES,
+    VOTE_MODEL_TITLES,
+)
 
 LEADER_TABLES = ("experts", "best_interactions", "top_authors")
 MOST_NAMESAKES = 20
@@ -18,6 +27,13 @@ ROLES = ("user", "asker", "responder")
 
 def labelled(user_id: object, name: str | None) -> str:
     return f"{name} ({user_id})" if name else str(user_id)
+
+
+def _described(change: Row) -> str:
+    if change["drift"] is None:
+        return str(change["change"])
+    said = next(title for most, title in DRIFT_TITLES.items() if change["drift"] < most)
+    return f"{said}, renumbered" if change["change"] == "renumbered" else said
 
 
 def _rows_of(table: pa.Table, user_ids: set[str]) -> list[Row]:
@@ -179,6 +195,32 @@ class RunView:
         rows = (row for row in self.run.rows("changes") if row["kind"] == kind)
         return [row for row in rows if not changes or row["change"] in changes]
 
+    @property
+    def topic_changes(self) -> list[Row]:
+        """The greatest first. Each has the label that it `had`, and is `described`."""
+        labels = self.run.record.lineage.previous_labels
+        rows = [
+            row
+            | {"had": labels[old] if labels and old is not None else None}
+            | {"described": _described(row)}
+            for row in self.changes("topic")
+            for old in [row["previous_topic"]]
+        ]
+        return sorted(rows, key=lambda row: -(2 if row["drift"] is None else row["drift"]))
+
+    @property
+    def period_of_changes(self) -> str:
+        lineage, end = self.run.record.lineage, to_datetime(self.run.time_span()[1]).date()
+        if not lineage.previous_end:
+            return f"since the run of {started_at(str(lineage.previous_run)):%Y-%m-%d}"
+        if (start := lineage.previous_end.date()) < end:
+            return f"from {start} to {end}"
+        return f"since the last run, with posts up to {end}"
+
+    @cached_property
+    def strain(self) -> Strain | None:
+        return strain_of(demand) if (demand := self.run.rows("topic_demand")) else None
+
     def _id_of(self, wanted: str) -> str:
         """An id wins over a name, and a name as it is spelled over one in another case."""
         tables = (
@@ -210,9 +252,12 @@ class RunView:
                 # Where a shard wrote a part of each table, its users' rows are all in that one.
                 own = [cells[number]] if len(cells) == len(parts) else cells
                 return user, [row for part in own for row in _rows_of(run.read(part), {user_id})]
-        fewest, why = run.settings.min_answers, ""
-        if run.kind.models_votes and fewest > 1:
-            why = f" Users with fewer than {fewest} answers are left out (--min-answers)."
-        elif run.kind.models_votes:
-            why = " It has only users who wrote an answer."
-        raise InputError(f"There is no user {user_id} in this run.{why}")
+        raise InputError(f"There is no user {user_id} in this run. {self.who_is_left_out}")
+
+    @property
+    def who_is_left_out(self) -> str:
+        if not self.run.kind.models_votes:
+            return "It has only users who asked or answered in a thread that has an answer."
+        if (fewest := self.run.settings.min_answers) > 1:
+            return f"Users with fewer than {fewest} answers are left out (--min-answers)."
+        return "It has only users who wrote an answer, so those who only ask or vote are left out."

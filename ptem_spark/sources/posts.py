@@ -44,6 +44,7 @@ class Forum:
     warnings: list[RunWarning]
     shared: DataFrame | None = None
     """What both the posts and the users come from, if they do."""
+    community: str | None = None
 
 
 class _Reader:
