@@ -135,4 +135,5 @@ def lines(axes: Axes, series: dict[str, dict[int, float]], x_title: str, y_title
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.set(xlabel=x_title, ylabel=y_title)
     if series:
-        axes.legend()
+        axes.set_position((0.17, 0.18, 0.8, 0.64))
+        axes.legend(loc="lower center", bbox_to_anchor=(0.45, 0.98), ncols=2, labelspacing=0.2)

@@ -5,7 +5,7 @@ from ptem_spark.results.manifest import Manifest, TopicQuality
 from ptem_spark.settings import Settings
 
 CLEAR_AGREEMENT, NO_AGREEMENT = 0.25, 0.05
-"""With tags. Sound fits of real sites have 0.15 to 0.4."""
+"""With tags. Sound fits of real sites have 0.15 to 0.5."""
 FEWEST_TAGGED, FEWEST_SUBJECTS = 200, 3
 """With less than this, tags are too few or too much alike to judge by."""
 STARTS_DISAGREE = 0.3
@@ -89,7 +89,7 @@ def described(quality: TopicQuality, documents: str, unit: str) -> list[str]:
     """A sentence for each measure."""
     said = [f"The largest topic holds {quality.largest_share:.0%} of the {unit}."]
     if quality.tag_agreement is not None:
-        scale = "0 is chance, and sound fits of real sites reach 0.15 to 0.4"
+        scale = "0 is chance, and sound fits of real sites reach 0.15 to 0.5"
         if quality.tags_in_fit:
             scale = "they are no fair judge, because --fit-tags showed them to the fit"
         said.append(
