@@ -28,6 +28,6 @@ TRUTH = (
 
 def demo(output: str, execution: Execution) -> tuple[Outcome, str]:
     with attempt(output, execution) as job:
-        forum = job.draft.scratch / "forum"
+        forum = job.draft.scratch / "simulated-forum"
         write_forum(forum, FORUM, execution)
         return job.finish(fit_source(job, forum.qualified, Settings(origin=ORIGIN))), TRUTH
