@@ -45,10 +45,8 @@ def _routing(view: RunView) -> str:
     found = (
         "No, so route ranks by number of answers."
         if check.loses
-        else "It is not clearly worse than asking whoever answers most."
+        else "It is used, since it is not clearly worse than asking whoever answers most."
     )
-    if not check.loses and check.mrr > (check.answer_count_mrr or 0):
-        found = "It did better than asking whoever answers most."
     return (
         f"{found} On {check.questions:,} recent questions it scored {check.mrr:.2f} against "
         f"{check.answer_count_mrr:.2f}, where 1 means that the best responder always came first."
