@@ -136,9 +136,7 @@ def test_shuffled_rows_and_text_ids_give_identical_tables(ptem, forum, store, tm
 def test_a_list_of_topic_counts_chains_and_a_config_file(ptem, forum, tmp_path):
     config = tmp_path / "job.toml"
     config.write_text("topics = [2, 4, 6]\nchains = 2\nmax_df = 1\nseed = 5\norigin = 2020-01-01\n")
-    status, out, _ = ptem(
-        "fit", forum, "--output", tmp_path / "out", "--config", config, "--seed", 9
-    )
+    status = ptem("fit", forum, "--output", tmp_path / "out", "--config", config, "--seed", 9)[0]
     manifest, selection = (
         manifest_of(tmp_path / "out"),
         table_of(tmp_path / "out", "selection").to_pydict(),
@@ -148,7 +146,7 @@ def test_a_list_of_topic_counts_chains_and_a_config_file(ptem, forum, tmp_path):
     assert (selection["topics"], selection["chosen"]) == ([2, 4, 6], [False, True, False])
     assert selection["heldout_log_likelihood"][0] < selection["heldout_log_likelihood"][1] < 0
     assert manifest["diagnostics"]["chains"]["topic_nmi"] > 0.99
-    assert "2 chains agree" in out
+    assert "2 chains agree" in ptem("show", tmp_path / "out", "--diagnostics")[1]
     assert min(table_of(tmp_path / "out", "answers")["topic"].to_pylist()) == 0
 
 
@@ -178,7 +176,8 @@ def test_a_fit_stopped_early_is_kept_but_never_replaces_a_good_run(ptem, forum, 
 
 def spoil(kind, posts, folder):
     path = folder / "posts.parquet"
-    rows = [{"Id": n, "PostTypeId": 2, "Score": 1, "Body": f"text {n}"} for n in range(50)]
+    answer = {"PostTypeId": 2, "CreationDate": "2020-01-01T00:00:00", "Score": 1}
+    rows = [{"Id": n, **answer, "Body": f"text {n}"} for n in range(50)]
     if kind in ("Posts.xml", "between-rows.xml"):
         text = dump_xml(rows)
         (folder / kind).write_text(text[:900] if kind == "Posts.xml" else text[: text.rindex("</")])

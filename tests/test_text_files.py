@@ -156,7 +156,7 @@ REFUSED = {
     "twice.csv": (with_column("Id", [7, 8, 9]), "line 2 has different values .*=Id#1"),
     "latin.csv": (CSV.encode("cp1252"), "line 2 is not UTF-8 .* --encoding"),
     "broken.jsonl": (JSONL + '{"Id": 5,\n', "broken.jsonl line 4 is a malformed row"),
-    "array.json": (json.dumps(ROWS), "JSON Lines"),
+    "cut-array.json": (json.dumps(ROWS)[:-9], "cut off"),
     "cut.xml.gz": (gzip.compress(XML.encode())[:-20], "cut off"),
     "first.xml": (XML.replace("<row", "<rwo", 1), "not a Stack Exchange dump"),
     "entity.xml": (
@@ -299,10 +299,11 @@ def test_a_file_past_a_limit_is_refused_within_little_memory(
     block = gzip.compress(repeated * (2**24 // len(repeated)))
     path = saved(tmp_path, name, gzip.compress(start) + block * 500)
     reader = {"xml": "xml_rows", "csv": "csv_rows", "jsonl": "json_rows"}[name.split(".")[1]]
+    piece = "Piece(Location.of(sys.argv[1]), 'utf-8')"
     script = (
         f"import sys; from ptem_spark.sources.{reader} import *\n"
         "from ptem_spark.files.location import Location\n"
-        "for _ in read(Piece(Location.of(sys.argv[1]), 'utf-8'), ['Id']): pass"
+        f"for _ in read({f'[{piece}]' if reader == 'json_rows' else piece}, ['Id']): pass"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, path],
