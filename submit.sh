@@ -73,7 +73,7 @@ install() { # the extras to install with the package, if any
 
 install_extras() { # What the tests of lakes, YARN, the report and installation need.
     check_java
-    install test integration
+    install test integration connect
     local jars
     for jars in connectors hadoop; do
         ! cmp -s "$here/tests/$jars/pom.xml" "$venv/$jars/pom.xml" || continue

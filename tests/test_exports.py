@@ -66,6 +66,9 @@ def test_beer_in_each_layout_has_the_posts_of_its_dump(spark, beer, tmp_path, wr
         "time": expected.time // 10**6 * 10**6,
         "tags": expected.tags.str.split().map(sorted, "ignore").str.join(" ").astype("str"),
     }
+    if write is layouts.discourse_csv:
+        # One name starts with a space, and a CSV file's cells are trimmed.
+        tidy["display_name"] = expected.display_name.str.strip()
     pd.testing.assert_frame_equal(found[columns], expected.assign(**tidy)[columns])
     assert orphans == 0
 

@@ -180,7 +180,7 @@ def _unescaped(texts: pa.Array) -> pa.Array:
 @dataclass(frozen=True)
 class Exported:
     records: DataFrame
-    """The other two come from it, so it is worth caching if both are read."""
+    """The other two come from it."""
     posts: DataFrame
     """The standard columns as text, ASIDE, and those that were asked for."""
     users: DataFrame | None

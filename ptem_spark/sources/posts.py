@@ -43,7 +43,7 @@ class Forum:
     purpose: Purpose
     warnings: list[RunWarning]
     shared: DataFrame | None = None
-    """What both the posts and the users come from, if they do."""
+    """An export's records. Unless they are cached, Spark's optimiser takes minutes to inline them."""
     community: str | None = None
 
 
@@ -190,7 +190,7 @@ def read_forum(
         parsing,
         purpose,
         reader.unused_columns() + (exported.warnings if exported else []),
-        exported.records if exported and has_names and "users" in others else None,
+        exported.records if exported else None,
     )
 
 
