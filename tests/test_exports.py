@@ -67,8 +67,8 @@ def test_beer_in_each_layout_has_the_posts_of_its_dump(spark, beer, tmp_path, wr
         "tags": expected.tags.str.split().map(sorted, "ignore").str.join(" ").astype("str"),
     }
     if write is layouts.discourse_csv:
-        # One name starts with a space, and a CSV file's cells are trimmed.
-        tidy["display_name"] = expected.display_name.str.strip()
+        # One name starts with a space, which is skipped after a CSV file's comma.
+        tidy["display_name"] = expected.display_name.str.lstrip()
     pd.testing.assert_frame_equal(found[columns], expected.assign(**tidy)[columns])
     assert orphans == 0
 

@@ -210,14 +210,22 @@ class Evidence:
         cosines = (_unit_vectors(questions.counts, idf) @ threads).toarray().T.copy()
         return np.asarray(cosines * cosines * cosines)
 
+    @cached_property
+    def _texts(self) -> sparse.csr_array:
+        """The threads' unit vectors, and those of the users' records, which stand for older ones."""
+        (threads, idf), records = self._threads, self.history.record_counts
+        if not records.nnz:
+            return threads
+        return sparse.hstack([threads, _unit_vectors(records, idf).T], format="csr")
+
     def closest(self, questions: Questions, unknown: Array) -> Array:
-        """The cosine of each with its closest thread, if it also has some words that no thread has."""
-        threads, idf = self._threads
+        """The cosine of each with its closest text, if it also has some words that no text has."""
+        idf = self._threads[1]
         weights = (1 + np.log(questions.counts.data)) * idf[questions.counts.indices]
         squares = (
             _scaled(questions.counts, weights**2).sum(axis=1) + unknown * idf.max(initial=0) ** 2
         )
-        products = (_scaled(questions.counts, weights) @ threads).max(axis=1).toarray().ravel()
+        products = (_scaled(questions.counts, weights) @ self._texts).max(axis=1).toarray().ravel()
         return np.asarray(products / np.sqrt(np.maximum(squares, 1e-9)))
 
     def _credit(self, weights: Array) -> sparse.csr_array:

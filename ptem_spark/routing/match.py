@@ -26,7 +26,8 @@ class Matcher:
         """Which terms are words, and how common each is, and an unknown one, in standard deviations."""
         history = self.evidence.history
         is_word = np.array([not term.startswith(TAG_MARK) for term in history.terms.words], bool)
-        posts = np.bincount(history.counts.indices, minlength=len(is_word)) * is_word
+        uses = np.concatenate([history.counts.indices, history.record_counts.indices])
+        posts = np.bincount(uses, minlength=len(is_word)) * is_word
         logs, weights = np.log(posts + 0.5), posts / max(posts.sum(), 1)
         usual = (weights * logs).sum()
         spread = max(np.sqrt((weights * (logs - usual) ** 2).sum()), 1)
