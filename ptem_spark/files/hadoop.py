@@ -4,7 +4,6 @@ The driver lends Spark's own JVM. A task's Python has no way into its executor's
 small one with the same class path and environment, and so with the same settings and tokens.
 """
 
-import atexit
 import io
 import os
 import shutil
@@ -65,10 +64,7 @@ def _own_gateway(process: int) -> JavaGateway:
         )
     except (OSError, ValueError) as error:
         raise UnknownFileSystem("Hadoop's file systems need Java and Spark's jars.") from error
-    gateway = JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=token))
-    # Or else each Java object that is freed after the JVM has ended logs an error.
-    atexit.register(gateway.shutdown)
-    return gateway
+    return JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token=token))
 
 
 @contextmanager
