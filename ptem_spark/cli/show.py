@@ -142,7 +142,7 @@ class Printer(Terminal):
         if not (strain := self.view.strain):
             return
         self.heading("Topics that lack answerers")
-        demand = self.run.rows("topic_demand")
+        demand = self.view.demand
         if rows := [demand[topic] | {"label": self.run.labels[topic]} for topic in strain.topics]:
             self._rows(DEMAND, rows)
         self.line(strain.rule if rows else f"None. {strain.rule}")

@@ -1,11 +1,9 @@
 """What the evaluation's page says that its methods and measures are."""
 
-AUTHOR_MODELS = {
+MEANINGS = {
     "AT": "The Author-Topic model: each author has their own mix of topics.",
     "ART": "The Author-Recipient-Topic model: each pair of an asker and a responder has one.",
     "C-AT": "The Correlated Author-Topic model: ART, with who gives whom the best answers.",
-}
-MEANINGS = AUTHOR_MODELS | {
     "router": "What the command route uses: a blend of similar text, recent activity, track record, "
     "the asker's past and topics.",
     "answer count": "Whoever has written the most answers comes first.",

@@ -33,11 +33,9 @@ def _link(pattern: str | None, question_id: object) -> str | None:
 
 def topic_cards(view: RunView, sizes: list[list[int]], site_url: str | None) -> list[Row]:
     """The largest first."""
-    run, demand = view.run, view.run.rows("topic_demand")
-    distinctive, strained = (
-        _distinctive_words(run, view.topics),
-        view.strain.topics if view.strain else [],
-    )
+    run, demand = view.run, view.demand
+    distinctive = _distinctive_words(run, view.topics)
+    strained = view.strain.topics if view.strain else []
     return [
         topic
         | {table: topic[table][:SHOWN_PEOPLE] for table in LEADER_TABLES}

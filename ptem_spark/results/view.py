@@ -195,7 +195,7 @@ class RunView:
         rows = (row for row in self.run.rows("changes") if row["kind"] == kind)
         return [row for row in rows if not changes or row["change"] in changes]
 
-    @property
+    @cached_property
     def topic_changes(self) -> list[Row]:
         """The greatest first. Each has the label that it `had`, and is `described`."""
         labels = self.run.record.lineage.previous_labels
@@ -218,8 +218,13 @@ class RunView:
         return f"since the last run, with posts up to {end}"
 
     @cached_property
+    def demand(self) -> list[Row]:
+        """By topic. A run with no routing index has none."""
+        return self.run.rows("topic_demand")
+
+    @cached_property
     def strain(self) -> Strain | None:
-        return strain_of(demand) if (demand := self.run.rows("topic_demand")) else None
+        return strain_of(self.demand) if self.demand else None
 
     def _id_of(self, wanted: str) -> str:
         """An id wins over a name, and a name as it is spelled over one in another case."""
