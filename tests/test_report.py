@@ -155,7 +155,7 @@ def unconverged(spark, site, tmp_path_factory):
 def test_an_unconverged_report_leads_with_its_warning(visit, unconverged):
     with visit(latest(unconverged) / "report.html") as page:
         assert "did not converge" in page.locator(".card").first.inner_text()
-        assert "No. It had not converged" in page.inner_text("#checks + .grid")
+        assert "No. The fit did not converge in" in page.inner_text("#checks + .grid")
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +229,8 @@ def test_an_evaluation_says_who_won(task, lead, low, high, said):
         ("/dumps/cooking/Posts.xml", "cooking"),
         ("s3a://lake/garden/posts/day=3/*.jsonl.gz", "garden"),
         ("/lake/forum/2024-01-31/", "forum"),
+        ("/lake/forum/old/../posts", "forum"),
+        ("hdfs:///posts", None),
         ("analytics.forum_posts", "analytics.forum_posts"),
     ],
 )

@@ -1,6 +1,5 @@
 """The commands and their flags. Each imports its work late, so that --help and show start at once."""
 
-import os
 import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -21,6 +20,7 @@ from ptem_spark.settings import (
     Settings,
 )
 from ptem_spark.simulation.settings import Simulation
+from ptem_spark.spark.settings import is_submitted
 
 if TYPE_CHECKING:
     from ptem_spark.cli.show import Printer
@@ -67,7 +67,7 @@ def _set_up(execution: Execution) -> Execution:
     from ptem_spark.spark.file_systems import with_shared_access
 
     execution = with_shared_access(execution)
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
+    if is_submitted():
         from ptem_spark.spark.session import greet_yarn
 
         greet_yarn(execution)

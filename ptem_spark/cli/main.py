@@ -18,6 +18,7 @@ from ptem_spark.cli.commands import app
 from ptem_spark.common import interrupts
 from ptem_spark.errors import CatalogFailed, InputError, NotConverged, describe
 from ptem_spark.results.literal import printable
+from ptem_spark.spark.settings import is_submitted
 
 FAILED, BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED, INTERRUPTED = 1, 2, 3, 4, 130
 FINAL = (BAD_INPUT, NOT_CONVERGED, CATALOG_FAILED)
@@ -102,7 +103,7 @@ def run(arguments: Sequence[str]) -> int:
     else:
         return 0
     print(f"ptem: {printable(message)}", file=sys.stderr, flush=True)
-    if status in FINAL and "PYSPARK_GATEWAY_PORT" in os.environ:
+    if status in FINAL and is_submitted():
         from ptem_spark.spark import private
 
         private.end_application(f"ptem ended with status {status}: {printable(message)}")

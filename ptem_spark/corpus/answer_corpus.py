@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from ptem_spark.common.ids import in_id_order
 from ptem_spark.common.run_warnings import counted
 from ptem_spark.common.units import MICROS_PER_DAY, spelled, to_micros
+from ptem_spark.corpus.audit import ID_SOURCES
 from ptem_spark.corpus.context import context_columns, threaded_answers
 from ptem_spark.corpus.corpus import Corpus, empty_corpus
 from ptem_spark.corpus.histories import OF_DOCUMENTS, OF_HISTORY, with_histories
@@ -28,7 +29,6 @@ from ptem_spark.settings import Settings
 DAYS_BEFORE_FIRST_POST = 30
 FEWEST_VOTED, VOTED_SHARE, PLENTY_VOTED = 30, 0.05, 2000
 ROWS_A_TASK = 2_000_000
-ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
 
 
 def total_answers(posts: Posts, settings: Settings) -> Totals:

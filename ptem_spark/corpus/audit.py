@@ -25,7 +25,8 @@ LIVE = (KEPT, NOT_SELECTED, "question", "no_owner", "community_owner")
 FATES = tuple(sorted((KEPT, NOT_SELECTED, STRAY_DATE, *USUAL_REASONS, *NOT_POSTS)))
 SPAN, MOST_SPANS = 90 * MICROS_PER_DAY, 1000
 MAX_SCORE = 10**9
-ID_COLUMNS = ("id", "parent_id", "owner_user_id")
+ID_SOURCES = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
+ID_COLUMNS = tuple(ID_SOURCES.values())
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Audit:
         """For posts that nobody has looked at: no id is repeated, and any may be text."""
         ids = frozenset(ID_COLUMNS)
         return cls(0, 0, {"duplicate": 0}, [], 0, False, ids, ids, (0, 0), None)
+
+    @property
+    def question_id_type(self) -> str:
+        """In SQL."""
+        return "string" if "id" in self.question_text_ids else "long"
 
     @property
     def earliest(self) -> int | None:

@@ -59,6 +59,10 @@ def describe_dropped(dropped: dict[str, int]) -> str:
     return f"Rows dropped: {reasons}." if reasons else "The input has no rows."
 
 
+def with_dropped(summary: str, dropped: dict[str, int]) -> str:
+    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary
+
+
 def _why_no_answer(dropped: dict[str, int], parsing: Parsing) -> str:
     flags = {"--since": parsing.since and f"{parsing.since:%Y-%m-%d}", "--where": parsing.where}
     chosen = " and ".join(f"{flag} {value}" for flag, value in flags.items() if value)

@@ -125,7 +125,7 @@ class Posts:
 
     def thread_rows(self) -> DataFrame:
         """Questions and kept answers, with the columns that `Discussions` takes, but for names."""
-        return self._distinct(f"fate in ('{KEPT}', 'question')").selectExpr(
+        return self._distinct(HAS_TEXT).selectExpr(
             "id",
             "if(fate = 'question', id, parent_id) as question_id",
             "nullif(owner_user_id, '-1') as user_id",

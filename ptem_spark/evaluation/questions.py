@@ -48,9 +48,8 @@ class HeldOutQuestions:
         )
 
     def batches(self) -> Iterator[tuple[Questions, Array, Array]]:
-        for start in range(0, len(self.questions), self.evidence.batch_size):
-            rows = slice(start, start + self.evidence.batch_size)
-            yield self.questions.take(rows), self.best[rows], self.responded[rows].toarray()
+        for rows, questions in self.evidence.batches(self.questions):
+            yield questions, self.best[rows], self.responded[rows].toarray()
 
 
 def validation_questions(history: History, min_answers: int) -> HeldOutQuestions:

@@ -167,6 +167,17 @@ class Location:
                 draft.delete()
             raise
 
+    def read_json(self) -> dict[str, Any]:
+        """ValueError or TypeError if it is not an object."""
+        return dict(json.loads(self.read()))
+
+    def json_if_sound(self) -> dict[str, Any]:
+        """Empty if the file is missing or damaged."""
+        try:
+            return self.read_json()
+        except OSError, ValueError, TypeError:
+            return {}
+
     def write_json(self, content: object) -> None:
         self.write((json.dumps(content, indent=2, allow_nan=False) + "\n").encode(), durable=True)
 

@@ -1,6 +1,5 @@
 """Fitted models. Each is a run in a store, and is saved as a store."""
 
-import json
 import warnings
 from typing import Any, Self
 
@@ -70,7 +69,7 @@ class _Reader(MLReader[Any]):
         model = self._kind(open_run(path))
         metadata = Location.of(path) / "metadata"
         for name in (name for name in metadata.files() if name.startswith("part-")):
-            saved = json.loads((metadata / name).read())
+            saved = (metadata / name).read_json()
             model._resetUid(saved["uid"]).setParams(**saved["paramMap"])
         return model
 

@@ -6,7 +6,6 @@ at all if the input turns out to be unchanged.
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -43,7 +42,12 @@ def _load_ahead(settings: Settings) -> None:
 
 
 def _fit_forum(
-    job: Job, forum: Forum, settings: Settings, latest: Run | None, digest: str | None = None
+    job: Job,
+    forum: Forum,
+    settings: Settings,
+    latest: Run | None,
+    digest: str | None = None,
+    community: str | None = None,
 ) -> Outcome:
     """`latest` is the run that a refit starts from."""
     from ptem_spark.corpus.answer_corpus import unmodelled_answers
@@ -84,7 +88,7 @@ def _fit_forum(
     checkpoint = job.checkpoint(
         manifest.checkpoint_key(entries, corpus), stages := scratch / "stages"
     )
-    entries |= {"run_id": job.run_id, "resumed": checkpoint.restore(), "community": forum.community}
+    entries |= {"run_id": job.run_id, "resumed": checkpoint.restore(), "community": community}
     with (
         ThreadPoolExecutor(1) as beside,
         fitters.open_fitter(
@@ -100,7 +104,8 @@ def _fit_forum(
         result, quality, warnings, latest, engine=engines.name, **entries
     )
     run = Run(draft.folder, record).updated()
-    run = refit.inherit_names(latest, run, draft) if latest else run
+    if latest and previous:
+        run = refit.inherit_lineage(latest, previous.last_time, run, draft)
     with progress.stage("routing"):
         history = indexing.result() if indexing else None
         run = run.updated(
@@ -138,8 +143,7 @@ def fit_source(
             if publishing.publish_to:
                 catalog.open_database(spark, publishing, public_tables(settings, bool(latest)))
             forum = read_forum(spark, layout, settings, forgotten=job.forgotten)
-        forum = replace(forum, community=community_name(source))
-        outcome = _fit_forum(job, forum, settings, latest, digest)
+        outcome = _fit_forum(job, forum, settings, latest, digest, community_name(source))
         if publishing.publish_to and outcome.status != "not converged":
             try:
                 catalog.publish(spark, outcome.run, publishing)

@@ -18,8 +18,6 @@ from ptem_spark.store.jobs import archives_of, claim_of, claiming, is_only_fit
 from ptem_spark.store.status import Status, record_status
 from ptem_spark.store.store import Store
 
-ADJUSTED_STALLED = "The adjusted model did not converge."
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -64,11 +62,7 @@ class Job:
             from ptem_spark.pipeline.forget import erase
 
             erase(self.store, [run.id])
-        if run.converged:
-            return Outcome("published", run)
-        sweeps, limit = run.record.fit.sweeps, run.settings.max_sweeps
-        cause = f"The fit did not converge in {sweeps} sweeps (--max-sweeps is {limit})."
-        return Outcome("not converged", run, cause if sweeps >= limit else ADJUSTED_STALLED)
+        return Outcome("published" if run.converged else "not converged", run, run.why_unconverged)
 
     def finish(self, outcome: Outcome) -> Outcome:
         record_status(self.store.root, outcome.status, outcome.run.id, outcome.cause)

@@ -50,10 +50,10 @@ def previous_run(latest: Run) -> PreviousRun:
     return PreviousRun(latest.settings.model, tables, latest.settings.seeds, last_time, form)
 
 
-def inherit_names(latest: Run, run: Run, draft: Draft) -> Run:
-    """The draft's tables get the names too, for those who read its Parquet directly."""
+def inherit_lineage(latest: Run, last_time: int, run: Run, draft: Draft) -> Run:
+    """The draft's tables get the topics' names too, for those who read its Parquet directly."""
     keys = inherited_keys(run.topic_keys, latest.topic_keys, run.rows("changes"))
-    end = to_datetime(latest.time_span()[1])
+    end = to_datetime(last_time)
     inherited = {"topic_keys": keys, "previous_labels": latest.labels, "previous_end": end}
     run = run.updated(lineage=run.record.lineage.model_copy(update=inherited)).renamed()
     if run.names:

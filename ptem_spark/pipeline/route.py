@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from ptem_spark.common.ids import as_published, in_id_order
 from ptem_spark.common.progress import Progress
 from ptem_spark.corpus.audit import LIVE
-from ptem_spark.corpus.corpus import describe_dropped
+from ptem_spark.corpus.corpus import with_dropped
 from ptem_spark.corpus.placeholders import SUSPECT
 from ptem_spark.corpus.posts import Posts, with_text
 from ptem_spark.errors import InputError
@@ -34,8 +34,7 @@ from ptem_spark.sources.layout import find_tables
 from ptem_spark.sources.plain_questions import plain_questions
 from ptem_spark.sources.tables import Layout
 from ptem_spark.spark.cluster import count_cores
-from ptem_spark.spark.private import is_submitted
-from ptem_spark.spark.settings import is_local
+from ptem_spark.spark.settings import is_local, is_submitted
 from ptem_spark.spark.workers import lighten_worker
 from ptem_spark.store.outputs import replacing
 
@@ -102,7 +101,7 @@ def routed(posts: Posts, run: Run, routing: Routing) -> DataFrame:
             f"--max-per-user shares out at most {MOST_SHARED_OUT:,} questions, and there are "
             f"{count:,}. Choose the new ones with --since or --where."
         )
-    id_type = "string" if "id" in posts.audit.question_text_ids else "long"
+    id_type = posts.audit.question_id_type
     user_type = "string" if has_text_user_ids(run) else "long"
     answerers = (
         posts.answers(LIVE)
@@ -178,4 +177,4 @@ def route(
             f" The other {asked - served:,} {answered}have no match on this site, or have nobody "
             "left to suggest."
         )
-    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary
+    return with_dropped(summary, dropped)

@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 from ptem_spark.common.progress import log_warnings
 from ptem_spark.common.run_warnings import RunWarning, counted
 from ptem_spark.common.units import to_micros
-from ptem_spark.corpus.audit import LIVE
+from ptem_spark.corpus.audit import ID_SOURCES, LIVE
 from ptem_spark.corpus.context import with_questions
-from ptem_spark.corpus.corpus import describe_dropped
+from ptem_spark.corpus.corpus import with_dropped
 from ptem_spark.corpus.partitioning import bucket_of
 from ptem_spark.corpus.popularity import with_popularity
 from ptem_spark.corpus.posts import Posts
@@ -124,11 +124,10 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
     cells = cells.join(
         users.selectExpr("string(user_id) as user_id", f"{factor} as general_factor"), "user_id"
     )
-    sources = {"answer_id": "id", "question_id": "parent_id", "user_id": "owner_user_id"}
     rows = answers.join(cells, "user_id", "left").selectExpr(
         *(
             f"cast({name} as {'string' if source in posts.audit.text_ids else 'long'}) as {name}"
-            for name, source in sources.items()
+            for name, source in ID_SOURCES.items()
         ),
         "greatest(popularity, 0D) as popularity",
         "cells is not null as known_user",
@@ -143,7 +142,7 @@ def scored(posts: Posts, run: Run, *, unseen_only: bool) -> DataFrame:
 
 
 def _write_questions(posts: Posts, run: Run, folder: Location) -> int:
-    id_type = "string" if "id" in posts.audit.question_text_ids else "long"
+    id_type = posts.audit.question_id_type
     topics = question_topics(posts, run).withColumnRenamed("id", "question_id")
     return write_frame(topics.withColumn("question_id", F.col("question_id").cast(id_type)), folder)
 
@@ -165,4 +164,4 @@ def score(run: Run, source: str, output: str, parsing: Parsing, execution: Execu
             count = _write_questions(posts, run, draft.folder / QUESTIONS_FOLDER)
             place = f"{output.rstrip('/')}/{QUESTIONS_FOLDER}"
             summary += f" Wrote the topics of {counted(count, 'question')} to {place}."
-    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary
+    return with_dropped(summary, dropped)

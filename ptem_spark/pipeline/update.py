@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from ptem_spark.common.run_warnings import counted
 from ptem_spark.common.units import MICROS_PER_DAY, to_micros
-from ptem_spark.corpus.corpus import describe_dropped
+from ptem_spark.corpus.corpus import with_dropped
 from ptem_spark.corpus.gathering import gather
 from ptem_spark.corpus.text import TextRules
 from ptem_spark.errors import InputError
@@ -70,4 +70,4 @@ def update(run: Run, source: str, parsing: Parsing, execution: Execution) -> str
     )
     dropped = dict(posts.audit.dropped)
     dropped["outside_the_indexs_dates"] = posts.audit.answers + dropped.pop("question") - len(new)
-    return f"{summary} {describe_dropped(dropped)}" if any(dropped.values()) else summary
+    return with_dropped(summary, dropped)

@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 
+from ptem_spark.common.run_warnings import counted
 from ptem_spark.files.location import Location
 from ptem_spark.results.literal import printable
 
@@ -22,6 +23,6 @@ def write_page(target: Location, template: str, **values: Any) -> None:
         "–" if value is None else format(value, pattern)
     )
     pages.filters["times"] = lambda log_ratio: f"{math.exp(min(log_ratio, 20)):.1f}×"
-    pages.filters["counted"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
+    pages.filters["counted"] = counted
     pages.filters["literal"] = printable
     target.write(pages.get_template(template).render(values).encode(), durable=True)

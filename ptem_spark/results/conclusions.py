@@ -22,13 +22,9 @@ def _topics(view: RunView) -> str:
 
 
 def _convergence(view: RunView) -> str:
-    fit = view.run.record.fit
-    if fit.converged:
-        return f"Yes. It converged after {fit.sweeps:,} sweeps through the posts."
-    return (
-        f"No. It had not converged after {fit.sweeps:,} sweeps through the posts. Fit again with a "
-        "higher --max-sweeps."
-    )
+    if cause := view.run.why_unconverged:
+        return f"No. {cause}"
+    return f"Yes. It converged after {view.run.record.fit.sweeps:,} sweeps through the posts."
 
 
 def _topic_count(view: RunView) -> str:
@@ -42,11 +38,13 @@ def _routing(view: RunView) -> str:
     routing = view.run.record.routing
     if not routing or (check := routing.check).mrr is None:
         return ""
-    found = (
-        "No, so route ranks by number of answers."
-        if check.loses
-        else "It is used, since it is not clearly worse than asking whoever answers most."
-    )
+    found = "It is not clearly better or worse than asking whoever answers most."
+    if check.wins:
+        found = "Yes. It is clearly better than asking whoever answers most."
+    elif check.loses:
+        found = "No, so route ranks by number of answers."
+    elif check.wins is None:
+        found = "It is not clearly worse than asking whoever answers most."
     return (
         f"{found} On {check.questions:,} recent questions it scored {check.mrr:.2f} against "
         f"{check.answer_count_mrr:.2f}, where 1 means that the best responder always came first."

@@ -61,6 +61,8 @@ class RoutingCheck(Entry, frozen=True):
     mrr: float | None
     answer_count_mrr: float | None
     loses: bool
+    wins: bool | None = None
+    """Runs from before 0.5.0 do not say."""
 
 
 class Calibration(Entry, frozen=True):

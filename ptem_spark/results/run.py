@@ -1,6 +1,5 @@
 """One run: its manifest and its tables. What is missing or damaged is named, never skipped."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -41,7 +40,7 @@ class Run:
     @classmethod
     def open(cls, folder: Location) -> Run:
         try:
-            manifest = dict(json.loads((folder / MANIFEST).read()))
+            manifest = (folder / MANIFEST).read_json()
             if (version := manifest["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     f"Run {folder.name} has format {version}, which is newer than this release "
@@ -93,6 +92,14 @@ class Run:
     @property
     def converged(self) -> bool:
         return self.record.fit.converged
+
+    @property
+    def why_unconverged(self) -> str | None:
+        if self.converged:
+            return None
+        if (sweeps := self.record.fit.sweeps) >= (limit := self.settings.max_sweeps):
+            return f"The fit did not converge in {sweeps} sweeps (--max-sweeps is {limit})."
+        return "The adjusted model did not converge."
 
     @property
     def topic_keys(self) -> list[str]:

@@ -36,6 +36,6 @@ def strain_of(demand: list[Row]) -> Strain:
     return Strain(
         [row["topic"] for row in strained],
         f"A topic lacks answerers if it has had at least {FEWEST_QUESTIONS} questions since {since}, "
-        f"and at least {STRAIN} times the site's {questions / experts:.2f} questions for each active "
-        f"expert. {meaning}",
+        f"and at least {STRAIN} times as many for each active expert as the whole site, which has "
+        f"{questions / experts:.2f} questions for each. {meaning}",
     )

@@ -261,8 +261,12 @@ class RunView:
 
     @property
     def who_is_left_out(self) -> str:
+        why = "It has only users who wrote an answer, so those who only ask or vote are left out."
         if not self.run.kind.models_votes:
-            return "It has only users who asked or answered in a thread that has an answer."
-        if (fewest := self.run.settings.min_answers) > 1:
-            return f"Users with fewer than {fewest} answers are left out (--min-answers)."
-        return "It has only users who wrote an answer, so those who only ask or vote are left out."
+            why = "It has only users who asked or answered in a thread that has an answer."
+        elif (fewest := self.run.settings.min_answers) > 1:
+            why = f"Users with fewer than {fewest} answers are left out (--min-answers)."
+        dropped = self.run.record.dropped
+        if dropped.get("not_selected") or dropped.get("after_until"):
+            why += " Only the posts that --since, --until and --where chose count."
+        return why

@@ -1,5 +1,6 @@
 """What the posts before some time say of each user who could answer a question."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -114,9 +115,11 @@ class Evidence:
     def ages(self) -> Array:
         return np.asarray((self.now - self.history.posts.time[self.rows]) / MICROS_PER_DAY)
 
-    @property
-    def batch_size(self) -> int:
-        return max(1, CELLS_AT_ONCE // max(len(self.candidates), len(self.history.posts), 1))
+    def batches(self, questions: Questions) -> Iterator[tuple[slice, Questions]]:
+        """Each is small enough for an array by question and candidate, or by question and thread."""
+        size = max(1, CELLS_AT_ONCE // max(len(self.candidates), len(self.history.posts), 1))
+        for start in range(0, len(questions), size):
+            yield (rows := slice(start, start + size)), questions.take(rows)
 
     def faded(self, half_life: float) -> Array:
         return np.asarray(0.5 ** (self.ages / half_life))

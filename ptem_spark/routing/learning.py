@@ -53,9 +53,8 @@ class Window:
     """Its questions that a candidate answered, and all of them."""
 
     def batches(self) -> Iterator[tuple[Questions, Array, Array]]:
-        for start in range(0, len(self.questions), self.evidence.batch_size):
-            rows = slice(start, start + self.evidence.batch_size)
-            yield self.questions.take(rows), self.relevance[rows].toarray(), self.draws[rows]
+        for rows, questions in self.evidence.batches(self.questions):
+            yield questions, self.relevance[rows].toarray(), self.draws[rows]
 
 
 @dataclass(frozen=True)
@@ -153,11 +152,13 @@ def _check(blended: Array, counted: Array) -> RoutingCheck:
     if len(blended) < 2:
         return RoutingCheck(questions=len(blended), mrr=None, answer_count_mrr=None, loses=False)
     gain = blended - counted
+    margin = 1.96 * gain.std(ddof=1) / math.sqrt(len(gain))
     return RoutingCheck(
         questions=len(blended),
         mrr=float(blended.mean()),
         answer_count_mrr=float(counted.mean()),
-        loses=bool(gain.mean() + 1.96 * gain.std(ddof=1) / math.sqrt(len(gain)) < 0),
+        loses=bool(gain.mean() < -margin),
+        wins=bool(gain.mean() > margin),
     )
 
 

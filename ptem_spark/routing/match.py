@@ -48,7 +48,6 @@ class Matcher:
 
         `unknown` counts the words of each that the site does not have.
         """
-        size = self.evidence.batch_size
-        parts = (slice(start, start + size) for start in range(0, len(questions), size))
-        found = (self._matches(questions.take(part), unknown[part]) for part in parts)
+        batches = self.evidence.batches(questions)
+        found = (self._matches(batch, unknown[rows]) for rows, batch in batches)
         return np.concatenate([np.zeros(0), *found])

@@ -6,16 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ptem_spark.common.arrays import Array
+from ptem_spark.common.run_warnings import counted
 from ptem_spark.corpus.record_layout import RECENT_DAYS
 from ptem_spark.routing.features import GROUPS, Features, blend
 from ptem_spark.routing.history import Questions
 
 TITLE_WIDTH, REASONS_GIVEN = 70, 2
 LEAST_SIMILARITY, CLEAR_TOPIC = 0.1**3, 0.3
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,13 @@ class Explainer:
 
     def _track_record(self, question: int, user: int) -> str:
         answers, best, _ = self._totals
-        return f"{_counted(answers[user], 'answer')}, {int(best[user]):,} of them the best"
+        return f"{counted(int(answers[user]), 'answer')}, {int(best[user]):,} of them the best"
 
     def _activity(self, question: int, user: int) -> str | None:
         recent = self._totals[2][user]
-        return f"{_counted(recent, 'answer')} in the last {RECENT_DAYS} days" if recent else None
+        return (
+            f"{counted(int(recent), 'answer')} in the last {RECENT_DAYS} days" if recent else None
+        )
 
     def _similar_thread(self, question: int, user: int) -> str | None:
         seen = self.features.evidence
@@ -59,7 +58,7 @@ class Explainer:
 
     def _asker(self, question: int, user: int) -> str | None:
         times = round(np.expm1(self.values["answered_asker"][question, user]))
-        return f"gave this asker {_counted(times, 'answer')}" if times else None
+        return f"gave this asker {counted(times, 'answer')}" if times else None
 
     def _topic(self, question: int, user: int) -> str | None:
         topic = self._mixtures[question].argmax()
@@ -69,7 +68,7 @@ class Explainer:
         ):
             return None
         habit = "is well voted" if self.features.expertise[topic, user] > 0 else "often answers"
-        return f"{habit} on {self.labels[topic]}"
+        return f'{habit} on the topic "{self.labels[topic]}"'
 
     def reasons(self, questions: Array, users: Array) -> list[str]:
         tellers = (

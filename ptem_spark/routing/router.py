@@ -191,8 +191,7 @@ class Router:
         self, questions: Questions, answerers: sparse.csr_array
     ) -> Iterator[tuple[slice, Array, Array, Explainer]]:
         """Scores, in which the asker and those who have answered are ruled out, and shares."""
-        for start in range(0, len(questions), self.evidence.batch_size):
-            batch = questions.take(rows := slice(start, start + self.evidence.batch_size))
+        for rows, batch in self.evidence.batches(questions):
             similar = self.evidence.similarities(batch)
             values = self.features.of(batch, similar)
             scores = without_askers(blend(values, self.weights), self.evidence, batch)

@@ -1,7 +1,8 @@
 """What to call the community that an input is of."""
 
 import re
-from pathlib import Path
+
+from ptem_spark.files.location import Location
 
 ENDINGS = re.compile(r"(\.(7z|zip|gz|bz2|xz|zst|xml|csv|tsv|n?d?jsonl?|parquet|orc))+$", re.I)
 NAMELESS = re.compile(r"posts|answers|questions|topics|[\d\W_]*|.*[*=].*", re.I)
@@ -10,6 +11,6 @@ NAMELESS = re.compile(r"posts|answers|questions|topics|[\d\W_]*|.*[*=].*", re.I)
 
 def community_name(source: str) -> str | None:
     """The input's name, or that of the nearest folder above it that tells more."""
-    parts = source.split("/") if "://" in source else Path(source).absolute().parts
-    names = (ENDINGS.sub("", part) for part in reversed(parts))
+    path = Location.of(source).uri.rpartition("://")[2]
+    names = (ENDINGS.sub("", part) for part in reversed(path.split("/")))
     return next((name for name in names if not NAMELESS.fullmatch(name)), None)

@@ -2,7 +2,6 @@
 
 import html
 from dataclasses import dataclass
-from functools import reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -23,7 +22,7 @@ from ptem_spark.sources.selection import ASIDE, SUPERSEDED
 from ptem_spark.sources.tables import TEXT_FORMATS, Export, Table
 from ptem_spark.sources.text_tables import column_names, read_text_table
 from ptem_spark.sources.thanks import is_thanks
-from ptem_spark.spark.cluster import with_columns
+from ptem_spark.spark.cluster import union_of, with_columns
 
 NOTES = PROBLEM, RAW, PLACE
 OWN_FIELDS = ("owner_user_id", "creation_date", "score", "body", "community_owned_date")
@@ -114,7 +113,7 @@ def _records(spark: SparkSession, export: Export, parsing: Parsing, others: list
 
     is_wrapper = f"record is null and {PROBLEM} is null and {short[key_of(HOLDS)]} is not null"
     carried = (f"{short[key_of(name)]} as {quoted(f'other {name}')}" for name in others)
-    rows = reduce(lambda first, second: first.unionByName(second), parts)
+    rows = union_of(parts)
     rows = rows.where(f"not ({is_wrapper})").selectExpr(*map(chosen, FIELDS), *NOTES, *carried)
     alike = {
         name: F.expr(f"coalesce({fields.as_id(name, T.StringType())}, {name})") for name in IDS

@@ -6,7 +6,6 @@ pandas does so whenever a day's titles are all missing, or a missing id turns in
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
 from itertools import repeat
 
 from pyspark.sql import DataFrame
@@ -16,7 +15,7 @@ from ptem_spark.files.location import Location
 from ptem_spark.sources.arrow_files import schema_of
 from ptem_spark.sources.names import quoted
 from ptem_spark.sources.tables import Table, data_files
-from ptem_spark.spark.cluster import with_columns
+from ptem_spark.spark.cluster import union_of, with_columns
 
 FOOTERS_AT_ONCE = 16
 
@@ -46,7 +45,4 @@ def united(frames: list[DataFrame]) -> DataFrame:
     kinds = [dict(frame.dtypes) for frame in frames]
     mixed = [n for n in kinds[0] if len({kind[n] for kind in kinds} - {"void"}) > 1]
     as_text = {name: F.col(quoted(name)).cast("string") for name in mixed}
-    return reduce(
-        lambda first, second: first.unionByName(second),
-        (with_columns(frame, as_text) for frame in frames),
-    )
+    return union_of(with_columns(frame, as_text) for frame in frames)

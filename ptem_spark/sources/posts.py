@@ -1,7 +1,6 @@
 """An input's tables as DataFrames with standard columns."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, Literal
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -23,6 +22,7 @@ from ptem_spark.sources.selection import ASIDE
 from ptem_spark.sources.spreading import spread
 from ptem_spark.sources.tables import TEXT_FORMATS, Layout, Table
 from ptem_spark.sources.text_tables import column_names, read_text_table, with_date_order
+from ptem_spark.spark.cluster import union_of
 
 Purpose = Literal["fit", "route", "score", "update"]
 Source = Table | DataFrame
@@ -44,7 +44,6 @@ class Forum:
     warnings: list[RunWarning]
     shared: DataFrame | None = None
     """An export's records. Unless they are cached, Spark's optimiser takes minutes to inline them."""
-    community: str | None = None
 
 
 class _Reader:
@@ -167,9 +166,9 @@ def read_forum(
         names = (*(item.name for item in POST_FIELDS), "problem", "raw", "set_aside")
         parts[role] = part.select(*names, F.expr(reader.origin(role)).alias("origin"))
     exported = reader.exported
-    has_names = exported and exported.users is not None and "users" not in sources
-    if exported and exported.users is not None and has_names:
-        sources["users"] = exported.users
+    in_posts = exported.users if exported and "users" not in sources else None
+    if in_posts is not None:
+        sources["users"] = in_posts
     others = {
         role: reader.table(role, sources[role], Plan(FIELDS[role]))
         for role in ("votes", "users")
@@ -179,9 +178,9 @@ def read_forum(
         votes, until = others["votes"].drop("raw_time"), parsing.until
         late = f"creation_date >= {to_micros(until)}L" if until else "false"
         others["votes"] = votes.where(f"problem is not null or not {late}")
-    if has_names and "users" in others:
+    if in_posts is not None and "users" in others:
         reader.tables["users"] |= {"name": "the names in the posts", "columns": {}}
-    posts = reduce(lambda first, second: first.unionByName(second), parts.values())
+    posts = union_of(parts.values())
     return Forum(
         selection.without_users(posts, forgotten) if forgotten else posts,
         others.get("votes"),

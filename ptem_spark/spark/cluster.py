@@ -1,7 +1,9 @@
 """What a job asks of its Spark, in ways that a classic session and a Connect one both answer."""
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
 from weakref import WeakKeyDictionary
 
 from pyspark.errors import PySparkException
@@ -26,6 +28,11 @@ def analysed(frame: DataFrame) -> DataFrame:
 def with_columns(frame: DataFrame, columns: dict[str, Column]) -> DataFrame:
     """For when there may be none, which a Connect session refuses."""
     return frame.withColumns(columns) if columns else frame
+
+
+def union_of(frames: Iterable[DataFrame]) -> DataFrame:
+    """By the columns' names."""
+    return reduce(lambda first, second: first.unionByName(second), frames)
 
 
 def setting(spark: SparkSession, name: str, default: str = "") -> str:

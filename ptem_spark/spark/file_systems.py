@@ -1,10 +1,10 @@
 """Gives a path one meaning, which is Spark's, before the job touches any file."""
 
-import os
 from typing import TYPE_CHECKING
 
 from ptem_spark.files import access, site
 from ptem_spark.settings import Execution
+from ptem_spark.spark.settings import is_submitted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -24,7 +24,7 @@ def with_shared_access(execution: Execution) -> Execution:
     """For a command, which has no session yet. Spark also gets an S3 endpoint that only AWS_* name."""
     given, gateway = site.for_hadoop(execution.spark_settings), None
     settings = site.hadoop_settings() | given
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
+    if is_submitted():
         from ptem_spark.spark import private
 
         private.attach()

@@ -13,6 +13,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema as from_arrow_schema
 from pyspark.sql.pandas.types import to_arrow_schema as to_arrow_schema
 
+from ptem_spark.spark.settings import is_submitted
+
 PROPERTIES = {
     # From Java 25 on, Arrow's allocator fails without it. Older releases ignore it.
     "sun.misc.unsafe.memory.access": "allow",
@@ -86,11 +88,6 @@ def answers(url: str, timeout: float) -> bool:
     except grpc.FutureTimeoutError:
         return False
     return True
-
-
-def is_submitted() -> bool:
-    """Whether spark-submit started this process."""
-    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def attach() -> bool:

@@ -1,5 +1,6 @@
 """What Spark's settings say, without importing Spark."""
 
+import os
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -10,6 +11,11 @@ DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this process."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
 def is_local(master: str | None) -> bool:

@@ -27,10 +27,7 @@ def _discard(copy: Location) -> None:
 def _is_checkpoint(folder: Location) -> bool:
     if not re.fullmatch(f"[0-9a-f]{{{KEY_LENGTH}}}", folder.name):
         return False
-    try:
-        checksums = dict(json.loads((folder / INDEX).read()))
-    except OSError, ValueError, TypeError:
-        return False
+    checksums = (folder / INDEX).json_if_sound()
     return bool(checksums) and all(map(OWN_FILE.fullmatch, checksums))
 
 
@@ -44,7 +41,7 @@ class Checkpoint:
         if not (self._copy / INDEX).exists():
             return False
         try:
-            checksums = dict(json.loads((self._copy / INDEX).read()))
+            checksums = (self._copy / INDEX).read_json()
             for name, checksum in checksums.items():
                 content = (self._copy / name).read()
                 if not OWN_FILE.fullmatch(name) or zlib.crc32(content) != checksum:

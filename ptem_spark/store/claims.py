@@ -37,19 +37,12 @@ def _is_running(process: int) -> bool:
         return not isinstance(error, psutil.NoSuchProcess)
 
 
-def facts_of(claim: Location) -> dict[str, Any]:
-    try:
-        return dict(json.loads(claim.read()))
-    except OSError, ValueError, TypeError:
-        return {}
-
-
 def is_abandoned(claim: Location) -> bool:
     """A free lock proves nothing, since another host's locks may be its own."""
     with unless_in_use(claim) as is_free:
         if not is_free:
             return False
-    facts, renewed = facts_of(claim), claim.info().mtime
+    facts, renewed = claim.json_if_sound(), claim.info().mtime
     if facts.get("host") == _this_host() and not _is_running(facts["process"]):
         return True
     patience = LONGEST_SILENCE if facts else LONGEST_JOB

@@ -1,11 +1,10 @@
 """A store's runs over time: what they are, and going back to one."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 
 from ptem_spark.errors import DamagedRun, InputError
-from ptem_spark.results.run import MANIFEST, Run
+from ptem_spark.results.run import Run
 from ptem_spark.store.jobs import runs_in_use
 from ptem_spark.store.status import Status, record_status
 from ptem_spark.store.store import Store
@@ -64,21 +63,15 @@ def rollback_target(store: Store, run_id: str | None) -> Run:
     raise InputError(f"There is no good run before the latest in {store.root}. See `ptem runs`.")
 
 
-def _mark(store: Store, run_id: str, published: bool) -> None:
-    file = store.run_folder(run_id) / MANIFEST
-    with suppress(FileNotFoundError, ValueError, TypeError):
-        if (manifest := dict(json.loads(file.read()))).get("published") != published:
-            file.write_json(manifest | {"published": published})
-
-
 def roll_back(store: Store, run: Run) -> None:
     """Later runs stay, but no longer count as published, so nothing falls back to them."""
     with store.locked():
         before = store.latest_id()
-        _mark(store, store.open_published(run.id).id, True)
+        store.mark_published(store.open_published(run.id).id, True)
         store.point_to(run.id)
         for later in (own for own in store.run_ids() if own > run.id):
-            _mark(store, later, False)
+            with suppress(FileNotFoundError, ValueError, TypeError):
+                store.mark_published(later, False)
         status: Status = "published" if run.converged else "not converged"
         cause = f"The store was rolled back from run {before}." if before != run.id else None
         record_status(store.root, status, run.id, cause)

@@ -11,7 +11,7 @@ from ptem_spark.files.location import Location
 from ptem_spark.files.run_ids import RUN_ID, new_run_id
 from ptem_spark.files.unpacked import keep_finished
 from ptem_spark.results.run import MANIFEST, Run
-from ptem_spark.store.claims import claimed, facts_of, is_abandoned
+from ptem_spark.store.claims import claimed, is_abandoned
 from ptem_spark.store.drafts import Draft
 from ptem_spark.store.store import Store, open_run
 
@@ -43,13 +43,15 @@ def _clear(store: Store, run_id: str, scratch_root: Location) -> None:
 
 def is_only_fit(store: Store, run_id: str) -> bool:
     others = (claim for claim in _claims(store) if claim.name != run_id)
-    return all(facts_of(claim).get("only_reads") for claim in others)
+    return all(claim.json_if_sound().get("only_reads") for claim in others)
 
 
 def runs_in_use(store: Store) -> set[str]:
     """Those that live jobs are writing or reading."""
     live = [claim for claim in _claims(store) if not is_abandoned(claim)]
-    return {run_id for claim in live for run_id in (claim.name, facts_of(claim).get("reads", ""))}
+    return {
+        run_id for claim in live for run_id in (claim.name, claim.json_if_sound().get("reads", ""))
+    }
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """STATUS.json, which tells a scheduler how a store's last job stands."""
 
-import json
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
@@ -25,9 +24,6 @@ def record_status(
 
 
 def has_own_status(root: Location) -> bool:
-    try:
-        content = dict(json.loads((root / STATUS_FILE).read()))
-    except OSError, ValueError, TypeError:
-        return False
+    content = (root / STATUS_FILE).json_if_sound()
     has_keys = content.keys() == {"status", "run_id", "cause", "time"}
     return has_keys and content["status"] in get_args(Status)

@@ -1,6 +1,5 @@
 """A store of runs. A run exists once its manifest does, and is the latest once LATEST names it."""
 
-import json
 import os
 import re
 import weakref
@@ -96,6 +95,12 @@ class Store:
     def point_to(self, run_id: str) -> None:
         (self.root / "LATEST").write(f"{run_id}\n".encode(), durable=True)
 
+    def mark_published(self, run_id: str, published: bool) -> None:
+        """The rest of the manifest stays as its own release wrote it."""
+        file = self.run_folder(run_id) / MANIFEST
+        if (manifest := file.read_json()).get("published") != published:
+            file.write_json(manifest | {"published": published})
+
     def complete_runs(self) -> list[str]:
         return [own for own in self.run_ids() if (self.run_folder(own) / MANIFEST).exists()]
 
@@ -137,7 +142,7 @@ class Store:
         for topic, name in run.names.items():
             write_name(self.root, run.topic_keys[topic], name)
         keep_out(self.root, forgotten_users(run.store))
-        written = json.loads((run.folder / MANIFEST).read())
+        written = (run.folder / MANIFEST).read_json()
         (folder / MANIFEST).write_json(written | {"published": True})
         self.point_to(run.id)
 
