@@ -75,3 +75,27 @@ def test_the_nltk_that_cannot_be_imported_offline_is_excluded():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (nltk,) = (needed for needed in map(Requirement, listed) if needed.name == "nltk")
     assert list(nltk.specifier.filter(["3.9", "3.9.1"])) == ["3.9.1"]
+
+
+WORKERS_SOCKETS = """
+import os, psutil
+from ptem_spark.settings import Execution
+from ptem_spark.spark.session import spark_session
+
+def sockets(_):
+    return [(own.family.name, own.laddr) for own in psutil.Process().net_connections("all")]
+
+with spark_session(Execution(master="local[1]"), input_bytes=0) as spark:
+    [(family, path)] = set(spark.sparkContext.parallelize([0], 1).flatMap(sockets).collect())
+    print(family, oct(os.stat(os.path.dirname(path)).st_mode & 0o777))
+"""
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("is_long", [False, True])
+def test_workers_use_private_unix_sockets_whatever_the_temporary_folder(tmp_path, is_long):
+    (deep := tmp_path / ("t" * 110)).mkdir()
+    variables = environment(TMPDIR=str(deep) if is_long else "/var/tmp")
+    job = [sys.executable, "-c", WORKERS_SOCKETS]
+    done = subprocess.run(job, env=variables, capture_output=True, text=True, umask=0)
+    assert done.stdout.split() == ["AF_UNIX", "0o700"], done.stderr

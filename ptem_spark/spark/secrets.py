@@ -1,13 +1,11 @@
 """Keeps Spark settings that may be secrets off command lines, which any user of a machine can read."""
 
-import os
 import re
-import subprocess
-import tempfile
 from pathlib import Path
 
 import javaproperties
 
+from ptem_spark.common.private_folder import private_folder
 from ptem_spark.files.site import site_defaults_file
 
 SECRET_WORD = r"secret|passw|passphrase|pwd|token|credential|key(?!tab)|sas\b|auth|sig(nature)?\b"
@@ -33,18 +31,9 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def private_properties(secrets: dict[str, str]) -> Path:
-    """A file that only this user can read. It replaces the site's defaults, so it repeats them.
-
-    It is removed when this process ends, or the program that it becomes, even by `kill -9`.
-    """
-    folder = tempfile.mkdtemp(prefix="ptem-private-")
-    ended, alive = os.pipe()
-    os.set_inheritable(alive, True)
-    remover = ["sh", "-c", 'trap "" HUP INT TERM; read -r _; exec rm -rf -- "$0"', folder]
-    subprocess.Popen(remover, stdin=ended, start_new_session=True)
-    os.close(ended)
+    """A file that only this user can read. It replaces the site's defaults, so it repeats them."""
     lines = javaproperties.dumps(secrets, timestamp=False)
-    site, path = site_defaults_file(), Path(folder, "spark.conf")
+    site, path = site_defaults_file(), private_folder("ptem-private-") / "spark.conf"
     path.touch(0o600)
     path.write_bytes((site.read_bytes() + b"\n" if site else b"") + b"\n" + lines.encode())
     return path

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from ptem_spark.common import interrupts
+from ptem_spark.common.private_folder import private_folder
 from ptem_spark.common.units import GIB, MIB
 from ptem_spark.errors import InputError
 from ptem_spark.settings import Execution
@@ -28,6 +30,9 @@ from ptem_spark.spark.settings import DELTA, LOOPBACK, QUIET_LOGGING, is_local, 
 
 SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extraJavaOptions"
 EXTENSIONS = "spark.sql.extensions"
+UNIX_SOCKETS = "spark.python.unix.domain.socket"
+LONGEST_SOCKET_PARENT = 40
+"""In bytes. With the names that go below it, a socket's path must stay within 104."""
 SMALL_INPUT_BYTES = 200 * MIB
 # The first flag alone cuts the code cache to 48 MB, which Spark's generated classes can fill.
 QUICK_COMPILER = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
@@ -147,6 +152,13 @@ def _launch(settings: dict[str, str]) -> None:
             raise InputError(f"Spark did not start: {cause[:1000]}") from error
 
 
+@cache
+def _socket_folder() -> str:
+    """Spark asks for no secret on a Unix socket, so the folder must keep other users out."""
+    fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_SOCKET_PARENT
+    return str(private_folder("ptem-", None if fits else "/tmp"))
+
+
 def _start_context(execution: Execution, input_bytes: int | None) -> SparkContext:
     given = execution.spark_settings
     if not private.attach():
@@ -164,6 +176,9 @@ def _start_context(execution: Execution, input_bytes: int | None) -> SparkContex
         conf.setIfMissing("spark.driver.bindAddress", LOOPBACK)
         conf.setIfMissing("spark.driver.host", LOOPBACK)
         conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)
+        # Over TCP, a worker whose buffer Spark has overfilled can stall for ever in both directions.
+        conf.setIfMissing(f"{UNIX_SOCKETS}.enabled", "true")
+        conf.setIfMissing(f"{UNIX_SOCKETS}.dir", _socket_folder())
     return SparkContext.getOrCreate(conf)
 
 
