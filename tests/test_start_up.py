@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import tomllib
 
 import pandas as pd
@@ -99,3 +100,26 @@ def test_workers_use_private_unix_sockets_whatever_the_temporary_folder(tmp_path
     job = [sys.executable, "-c", WORKERS_SOCKETS]
     done = subprocess.run(job, env=variables, capture_output=True, text=True, umask=0)
     assert done.stdout.split() == ["AF_UNIX", "0o700"], done.stderr
+
+
+FOLDERS_MADE = """
+import os, sys
+from ptem_spark.settings import Execution
+from ptem_spark.spark.session import spark_session
+
+with spark_session(Execution(master="local[1]", conf=sys.argv[1:]), input_bytes=0):
+    print(sum(name.startswith("ptem-") for name in os.listdir(os.environ["TMPDIR"])))
+"""
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(
+    ("setting", "folders"), [("enabled=true", 1), ("enabled=false", 0), ("dir={}", 0)]
+)
+def test_a_socket_folder_is_made_only_when_spark_will_use_it(setting, folders):
+    # pytest's own folders have paths that are too long for a socket.
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        given = f"spark.python.unix.domain.socket.{setting.format(short)}"
+        job = [sys.executable, "-c", FOLDERS_MADE, given]
+        done = subprocess.run(job, env=environment(TMPDIR=short), capture_output=True, text=True)
+    assert done.stdout.split() == [str(folders)], done.stderr

@@ -178,7 +178,9 @@ def _start_context(execution: Execution, input_bytes: int | None) -> SparkContex
         conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)
         # Over TCP, a worker whose buffer Spark has overfilled can stall for ever in both directions.
         conf.setIfMissing(f"{UNIX_SOCKETS}.enabled", "true")
-        conf.setIfMissing(f"{UNIX_SOCKETS}.dir", _socket_folder())
+        is_enabled = conf.get(f"{UNIX_SOCKETS}.enabled", "").strip().lower() == "true"
+        if is_enabled and not conf.contains(f"{UNIX_SOCKETS}.dir"):
+            conf.set(f"{UNIX_SOCKETS}.dir", _socket_folder())
     return SparkContext.getOrCreate(conf)
 
 
