@@ -228,8 +228,9 @@ class Evidence:
         squares = (
             _scaled(questions.counts, weights**2).sum(axis=1) + unknown * idf.max(initial=0) ** 2
         )
-        products = (_scaled(questions.counts, weights) @ self._texts).max(axis=1).toarray().ravel()
-        return np.asarray(products / np.sqrt(np.maximum(squares, 1e-9)))
+        # The products are nearly dense, and a sparse maximum would first sort them.
+        products = (_scaled(questions.counts, weights) @ self._texts).toarray()
+        return np.asarray(products.max(axis=1, initial=0) / np.sqrt(np.maximum(squares, 1e-9)))
 
     def _credit(self, weights: Array) -> sparse.csr_array:
         posts = self.history.posts
