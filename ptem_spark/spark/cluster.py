@@ -10,7 +10,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from ptem_spark.spark import private
-from ptem_spark.spark.settings import is_local
+from ptem_spark.spark.settings import is_local, is_true
 
 _remote_cores = WeakKeyDictionary[SparkSession, int]()
 
@@ -43,7 +43,7 @@ def setting(spark: SparkSession, name: str, default: str = "") -> str:
 
 
 def is_on(spark: SparkSession, name: str) -> bool:
-    return setting(spark, name).strip().lower() == "true"
+    return is_true(setting(spark, name))
 
 
 def shares_this_machine(spark: SparkSession) -> bool:

@@ -26,7 +26,14 @@ from ptem_spark.settings import Execution
 from ptem_spark.spark import private
 from ptem_spark.spark.file_systems import follow
 from ptem_spark.spark.secrets import is_secret, private_properties
-from ptem_spark.spark.settings import DELTA, LOOPBACK, QUIET_LOGGING, is_local, is_on_this_machine
+from ptem_spark.spark.settings import (
+    DELTA,
+    LOOPBACK,
+    QUIET_LOGGING,
+    is_local,
+    is_on_this_machine,
+    is_true,
+)
 
 SUBMIT_ARGUMENTS, EXECUTOR_OPTIONS = "PYSPARK_SUBMIT_ARGS", "spark.executor.extraJavaOptions"
 EXTENSIONS = "spark.sql.extensions"
@@ -178,7 +185,7 @@ def _start_context(execution: Execution, input_bytes: int | None) -> SparkContex
         conf.setExecutorEnv("SPARK_LOCAL_IP", LOOPBACK)
         # Over TCP, a worker whose buffer Spark has overfilled can stall for ever in both directions.
         conf.setIfMissing(f"{UNIX_SOCKETS}.enabled", "true")
-        is_enabled = conf.get(f"{UNIX_SOCKETS}.enabled", "").strip().lower() == "true"
+        is_enabled = is_true(conf.get(f"{UNIX_SOCKETS}.enabled", ""))
         if is_enabled and not conf.contains(f"{UNIX_SOCKETS}.dir"):
             conf.set(f"{UNIX_SOCKETS}.dir", _socket_folder())
     return SparkContext.getOrCreate(conf)

@@ -13,6 +13,11 @@ DELTA = {
 }
 
 
+def is_true(value: str) -> bool:
+    """As Spark reads a boolean setting."""
+    return value.strip().lower() == "true"
+
+
 def is_submitted() -> bool:
     """Whether spark-submit started this process."""
     return "PYSPARK_GATEWAY_PORT" in os.environ
